@@ -1,0 +1,1 @@
+"""Cohort tables, images, stats files, splits and simulation."""

@@ -1,0 +1,143 @@
+"""NIfTI and MGZ images, checked and turned to one axis order."""
+
+import zlib
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError, SpatialImage
+from scipy import ndimage
+
+from adlib.errors import InputError
+
+ImageLike = str | Path | SpatialImage
+MAX_VOXELS = 640**3
+MAX_LABEL = np.iinfo(np.uint16).max
+# What nibabel's readers raise on a file that is cut short or is no image.
+_UNREADABLE = (
+    OSError, EOFError, ValueError, TypeError, KeyError, zlib.error,
+    ImageFileError, HeaderDataError, nib.freesurfer.mghformat.MGHError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Volume:
+    """An array whose axes run towards right, anterior and superior, and its place in the world."""
+
+    data: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return nib.affines.voxel_sizes(self.affine)
+
+    def shares_grid(self, other: "Volume") -> bool:
+        return self.data.shape == other.data.shape and np.allclose(
+            self.affine, other.affine, atol=1e-3
+        )
+
+    def crop(self, box: tuple[slice, ...]) -> "Volume":
+        corner = nib.affines.from_matvec(np.eye(3), [axis.start for axis in box])
+        return Volume(self.data[box], self.affine @ corner)
+
+    def sample(self, voxels: np.ndarray, affine: np.ndarray, *, order: int = 1) -> np.ndarray:
+        """Values at the (3, N) `voxels` of another grid; NaN outside this field of view."""
+        to_here = np.linalg.inv(self.affine) @ affine
+        points = to_here[:3, :3] @ voxels + to_here[:3, 3:]
+        data = self.data.astype(np.result_type(self.data, np.float32), copy=False)
+        values = ndimage.map_coordinates(data, points, order=order, mode="nearest")
+        edge = np.array(data.shape)[:, None] - 0.499
+        values[((points < -0.501) | (points > edge)).any(axis=0)] = np.nan
+        return values
+
+    def on_grid(self, other: "Volume", *, order: int = 1) -> np.ndarray:
+        if self.shares_grid(other):
+            return self.data
+        voxels = np.indices(other.data.shape, dtype=np.int16).reshape(3, -1)
+        return self.sample(voxels, other.affine, order=order).reshape(other.data.shape)
+
+
+def describe(source: ImageLike) -> str:
+    if isinstance(source, SpatialImage):
+        return source.get_filename() or "An image in memory"
+    return str(source)
+
+
+def read_image(source: ImageLike) -> Volume:
+    name = describe(source)
+    try:
+        image = source if isinstance(source, SpatialImage) else nib.load(source)
+        affine = _checked_affine(name, image)
+        data = np.asanyarray(image.dataobj)  # type: ignore[attr-defined]
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{name}: there is no such file. Check the path.") from None
+    except _UNREADABLE as error:
+        raise InputError(
+            f"{name}: this is not a whole NIfTI or MGZ image ({str(error).splitlines()[0]}). "
+            "Copy or export it again."
+        ) from None
+    if data.dtype.kind not in "buif":
+        raise InputError(f"{name}: its voxels are not real numbers. Export a greyscale image.")
+    if data.dtype.kind == "f" and not np.isfinite(data).all():
+        raise InputError(f"{name}: it holds NaN or infinite values. Replace them, with 0 say.")
+    data = data.reshape(data.shape[:3]).astype(data.dtype.newbyteorder("="), copy=False)
+    turn = nib.orientations.io_orientation(affine)
+    return Volume(
+        nib.orientations.apply_orientation(data, turn),
+        affine @ nib.orientations.inv_ornt_aff(turn, data.shape),
+    )
+
+
+def _checked_affine(name: str, image: Any) -> np.ndarray:
+    """Check all that the header says, before any voxel is read."""
+    if not isinstance(image, nib.Nifti1Pair | nib.MGHImage):
+        raise InputError(f"{name}: this format is not supported. Convert it to NIfTI or MGZ.")
+    shape = tuple(map(int, image.shape))
+    if len(shape) < 3 or prod(shape[3:]) != 1 or 0 in shape:
+        raise InputError(f"{name}: its shape is {shape}. Give one 3D volume per file.")
+    if prod(shape) > MAX_VOXELS:
+        raise InputError(f"{name}: its shape {shape} is past the limit of 640³ voxels. Crop it.")
+    fix = "so left and right are unknown. Convert it again from the scanner's files"
+    affine = image.affine
+    if affine is None or not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
+        raise InputError(f"{name}: its affine is not valid, {fix}.")
+    if isinstance(image, nib.Nifti1Pair):
+        forms = [form for form, code in (image.get_sform(True), image.get_qform(True)) if code]
+        if not forms:
+            raise InputError(f"{name}: neither qform nor sform is set, {fix}.")
+        if len({np.linalg.det(form) > 0 for form in forms}) > 1:
+            raise InputError(f"{name}: its qform and sform are mirror images, {fix}.")
+    return affine
+
+
+def read_labels(source: ImageLike) -> Volume:
+    volume = read_image(source)
+    labels = volume.data
+    if labels.dtype.kind == "f":
+        labels = np.rint(labels)  # a scaled integer file can give 2.99995 for 3
+        if np.abs(labels - volume.data).max() > 1e-3:
+            raise InputError(
+                f"{describe(source)}: its labels are not whole numbers. Give a segmentation, "
+                "and resample it only with nearest-neighbour interpolation."
+            )
+    if labels.min() < 0 or not 0 < int(labels.max()) <= MAX_LABEL:
+        raise InputError(
+            f"{describe(source)}: its labels run from {labels.min():g} to {labels.max():g}. Give "
+            f"a segmentation with 0 as background and regions numbered up to {MAX_LABEL}."
+        )
+    return Volume(labels.astype(np.uint16, copy=False), volume.affine)
+
+
+def bounding_box(mask: np.ndarray, margin: np.ndarray | int = 0) -> tuple[slice, ...]:
+    """The smallest box round the non-zero voxels, widened by `margin` voxels where it can be."""
+    box = []
+    for axis, extra in enumerate(np.broadcast_to(margin, 3)):
+        used = np.flatnonzero(mask.any(axis=tuple(a for a in range(3) if a != axis)))
+        box.append(slice(max(used[0] - extra, 0), min(used[-1] + 1 + extra, mask.shape[axis])))
+    return tuple(box)

@@ -1,0 +1,112 @@
+"""Finding each scan's files, in a FastSurfer or FreeSurfer folder or by name."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from adlib.data.tables import fold_name
+from adlib.errors import InputError, Problems, suggestion
+from adlib.study import Cohort, Study
+
+KINDS = ("image", "segmentation", "mask", "stats")
+UNCORRECTED = "orig.mgz"
+# In order of preference. Never a wildcard: `aseg+DKT*` also finds tables of other segmentations.
+_IMAGES = ("orig_nu.mgz", "nu.mgz", UNCORRECTED)
+_SEGMENTATIONS = (
+    "aparc.DKTatlas+aseg.deep.mgz",
+    "aparc.DKTatlas+aseg.mgz",
+    "aparc+aseg.mgz",
+    "aseg.mgz",
+)
+_MASKS = ("mask.mgz", "brainmask.mgz")
+_STATS_FAMILIES = (
+    ("aseg+DKT.VINN.stats", "aseg+DKT.stats", "aparc.DKTatlas+aseg.deep.volume.stats"),
+    ("aseg.stats",),
+)
+
+
+def find_files(
+    study: Study, cohort: Cohort, cells: pd.DataFrame, problems: Problems
+) -> pd.DataFrame:
+    """A column of paths for each of KINDS. A scan with no image or segmentation is a problem."""
+    table = study.path(cohort.table)
+    files = pd.DataFrame(None, index=cells.index, columns=KINDS, dtype=object)
+
+    def existing(template: str, *, required: bool) -> pd.Series:
+        paths = _fill(study, table, template, cells)
+        found = paths.map(Path.exists)
+        if not found.any():
+            raise InputError(
+                f"{paths.iloc[0]}: this does not exist, nor does any other {template!r}. Correct "
+                f"the path in {study.file}, which is relative to that file."
+            )
+        problems.extend(
+            f"{path}: this does not exist, but row {line} of {table} needs it. Restore it, or "
+            "remove the row."
+            for line, path in paths[~found & required].items()
+        )
+        return paths[found]
+
+    if cohort.fastsurfer:
+        folders = existing(cohort.fastsurfer, required=True)
+        mri, stats = (folders.map(lambda path, part=part: path / part) for part in ("mri", "stats"))
+        if not cohort.image:
+            files["image"] = _one_kind(mri, _IMAGES, problems)
+        if not cohort.segmentation:
+            shared = _held_by_all(mri, _SEGMENTATIONS)
+            files["segmentation"] = _one_kind(mri, shared or _SEGMENTATIONS, problems)
+        files["mask"] = _best(mri, _held_by_all(mri, _MASKS))
+        if not cohort.volumes:
+            files["stats"] = max(
+                (_best(stats, names) for names in _STATS_FAMILIES), key=pd.Series.count
+            )
+    for kind in KINDS:
+        if template := getattr(cohort, kind):
+            with problems.gather():
+                files[kind] = existing(template, required=kind != "stats")
+    return files.astype(object).where(files.notna(), None)
+
+
+def _fill(study: Study, table: Path, template: str, cells: pd.DataFrame) -> pd.Series:
+    field = re.compile(r"\{([^{}]*)\}")
+    for name in field.findall(template):
+        if fold_name(name) not in cells:
+            raise InputError(
+                f"{study.file}: {template!r} needs a column {name!r}, which {table} lacks."
+                + (suggestion(fold_name(name), cells.columns) or " Add it, or correct the path.")
+            )
+    return cells.apply(
+        lambda row: study.path(field.sub(lambda name: row[fold_name(name[1])], template)), axis=1
+    )
+
+
+def _best(folders: pd.Series, names: tuple[str, ...]) -> pd.Series:
+    def first(folder: Path) -> Path | None:
+        # A symbolic link that was copied through Windows can be an empty file.
+        paths = [folder / name for name in names if (folder / name).is_file()]
+        return next((path for path in paths if path.stat().st_size), next(iter(paths), None))
+
+    return folders.map(first)
+
+
+def _held_by_all(folders: pd.Series, names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if all((folder / name).is_file() for folder in folders))
+
+
+def _one_kind(folders: pd.Series, names: tuple[str, ...], problems: Problems) -> pd.Series:
+    """A network could tell scans apart by how they were processed, so a mixture is refused."""
+    best = _best(folders, names)
+    problems.extend(
+        f"{folder}: it has none of {', '.join(names)}. Rerun FastSurfer, or remove the scan's row."
+        for folder in folders[best.isna()]
+    )
+    examples = {path.name: path for path in best.dropna()}
+    if len(examples) > 1:
+        preferred, other = (examples[name] for name in [n for n in names if n in examples][:2])
+        problems.append(
+            f"{other}: this scan has no {preferred.name}, but others do, such as {preferred}. "
+            "Process all of a cohort's scans in the same way, or name one file for them all with "
+            "`image:` or `segmentation:`."
+        )
+    return best

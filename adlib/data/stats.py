@@ -1,0 +1,65 @@
+"""FreeSurfer's and FastSurfer's tables of regional volumes and intensities."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from adlib.data import regions
+from adlib.data.images import Volume
+from adlib.data.parcellation import Parcellation
+from adlib.errors import InputError, read_text
+
+MEASURES = ["NVoxels", "Volume_mm3", "normMean", "normStdDev", "normMin", "normMax", "normRange"]
+
+
+def read_stats(path: str | Path) -> pd.DataFrame:
+    """A `.stats` file's measures, indexed by today's FreeSurfer structure names."""
+    path = Path(path)
+    header, rows = {}, {}
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        if not line.lstrip().startswith("#"):
+            rows[number] = line.split()
+        elif words := line.lstrip().lstrip("#").split():
+            header[words[0]] = words[1:]
+    rows = {number: row for number, row in rows.items() if row}
+    columns = header.get("ColHeaders", [])
+    if not {"SegId", "StructName", "Volume_mm3"} <= set(columns):
+        raise InputError(
+            f"{path}: no `# ColHeaders` line names SegId, StructName and Volume_mm3. Give a "
+            "volume table, such as aseg+DKT.stats or aseg.stats, not a surface table."
+        )
+    fix = "Copy the file again, or rerun the segmentation."
+    promised = header.get("NRows") or [str(len(rows))]
+    if not rows or promised[0] != str(len(rows)):
+        raise InputError(f"{path}: it has {len(rows)} rows, and `# NRows` is {promised[0]}. {fix}")
+    measures = [name for name in columns if name not in ("Index", "SegId", "StructName")]
+    table = {}
+    for number, row in rows.items():
+        try:
+            cells = dict(zip(columns, row, strict=True))
+            name = regions.NAMES.get(int(cells["SegId"]), cells["StructName"])
+            values = [float(cells[measure]) for measure in measures]
+        except ValueError:
+            raise InputError(
+                f"{path}, line {number}: expected a name and {len(columns) - 1} numbers. {fix}"
+            ) from None
+        if name in table or np.isinf(values).any():
+            raise InputError(f"{path}, line {number}: {name} is repeated or infinite. {fix}")
+        table[name] = values
+    return pd.DataFrame(
+        np.array(list(table.values())), pd.Index(list(table), name="StructName"), measures
+    )
+
+
+def measure_stats(image: Volume, labels: Volume) -> pd.DataFrame:
+    """FastSurfer's seven measures, with no partial-volume correction and zeros where empty."""
+    voxel_volume = abs(np.linalg.det(labels.affine))
+    table = dict.fromkeys(regions.FASTSURFER_ROWS, (0.0,) * len(MEASURES))
+    for label, region in Parcellation(labels).split(image):
+        values = region.astype(float)
+        count, low, high = values.size, values.min(), values.max()
+        spread = values.std(ddof=1) if count > 1 else 0.0
+        table[label] = (count, count * voxel_volume, values.mean(), spread, low, high, high - low)
+    names = pd.Index(map(regions.name_of, table), name="StructName")
+    return pd.DataFrame(np.array(list(table.values())), names, MEASURES)

@@ -1,0 +1,46 @@
+"""Faults in the user's input."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """One or more faults in the user's input. Each names the file, the cause and the fix."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
+class Problems(list[str]):
+    """Gathers faults, so that the user sees them all at once."""
+
+    @contextmanager
+    def gather(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.extend(error.args)
+
+    def raise_any(self) -> None:
+        if self:
+            raise InputError(*dict.fromkeys(self))
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing if none is near."""
+    nearest = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def read_text(path: Path) -> str:
+    """The text of a user's file."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None

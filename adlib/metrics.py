@@ -1,0 +1,77 @@
+"""Classification metrics, with intervals from resampling participants."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+THRESHOLD = 0.5
+METRICS = ["accuracy", "f1", "balanced_accuracy", "auroc", "auprc", "specificity", "sensitivity"]
+_RESAMPLES_AT_ONCE = 500
+
+
+def weighted_metrics(is_ad: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """METRICS for each row of `weights`, which says how often each scan counts.
+
+    F1 is the AD class's, and AUPRC is average precision. A metric that needs a class with no
+    scans is NaN.
+    """
+    order = np.argsort(-probability, kind="stable")
+    scores, is_ad, weights = probability[order], is_ad[order], weights[:, order]
+    starts = np.flatnonzero(np.r_[True, scores[1:] != scores[:-1]])  # of each run of tied scores
+    ad = np.add.reduceat(weights * is_ad, starts, axis=1)
+    cn = np.add.reduceat(weights * ~is_ad, starts, axis=1)
+    ad_so_far, cn_so_far = ad.cumsum(axis=1), cn.cumsum(axis=1)
+    all_ad, all_cn = ad_so_far[:, -1], cn_so_far[:, -1]
+    called_ad = scores[starts] >= THRESHOLD
+    true, false = ad[:, called_ad].sum(axis=1), cn[:, called_ad].sum(axis=1)
+    precision = ad_so_far / np.maximum(ad_so_far + cn_so_far, 1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sensitivity, specificity = true / all_ad, 1 - false / all_cn
+        both = np.where((all_ad > 0) & (all_cn > 0), 1, np.nan)
+        return np.column_stack(
+            [
+                (true + all_cn - false) / (all_ad + all_cn),
+                np.where(all_ad > 0, 2 * true / (true + false + all_ad), np.nan),
+                (sensitivity + specificity) / 2,
+                (cn * (ad_so_far - ad / 2)).sum(axis=1) / (all_ad * all_cn),
+                both * (ad * precision).sum(axis=1) / all_ad,
+                specificity,
+                sensitivity,
+            ]
+        )
+
+
+def summarise(predictions: pd.DataFrame, *, resamples: int, seed: int) -> dict[str, float]:
+    """Each metric with its 95% interval, for one model's predictions of one cohort.
+
+    Scans are scored within each fold, and the folds averaged. A resample draws whole people, within
+    their diagnosis and fold; someone who is tested in every fold counts as often in each.
+    """
+    person, _ = pd.factorize(predictions.participant_id, sort=True)
+    strata = predictions.groupby(person).agg({"diagnosis": "first", "fold": "min"})
+    members = list(strata.groupby(["diagnosis", "fold"]).indices.values())
+    is_ad, probability = (
+        (predictions.diagnosis == "AD").to_numpy(),
+        predictions.probability.to_numpy(),
+    )
+    folds = list(predictions.groupby("fold").indices.values())
+
+    def score(counts: np.ndarray) -> np.ndarray:
+        by_fold = [weighted_metrics(is_ad[f], probability[f], counts[:, person[f]]) for f in folds]
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # NaN in every fold
+            return np.nanmean(by_fold, axis=0)
+
+    rng, scores = np.random.default_rng(seed), []
+    for done in range(0, resamples, _RESAMPLES_AT_ONCE):
+        counts = np.empty((min(_RESAMPLES_AT_ONCE, resamples - done), len(strata)))
+        for group in members:
+            size = len(group)
+            counts[:, group] = rng.multinomial(size, np.full(size, 1 / size), len(counts))
+        scores.append(score(counts))
+    estimate = score(np.ones((1, len(strata))))[0]
+    low, high = np.percentile(np.concatenate(scores), [2.5, 97.5], axis=0)
+    summary = dict(zip(METRICS, estimate, strict=True))
+    for name, *interval in zip(METRICS, low, high, strict=True):
+        summary[f"{name}_ci_low"], summary[f"{name}_ci_high"] = interval
+    return summary

@@ -1,0 +1,58 @@
+"""The settings that a study file can override, and the presets that fill them in."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Count = Annotated[int, Field(ge=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
+
+
+class Split(Section):
+    """Shares of each internal cohort's people. `folds` takes the place of `test`."""
+
+    test: float = Field(0.2, gt=0, lt=1)
+    validation: float = Field(0.1, ge=0, lt=1)
+
+
+class Network(Section):
+    width: Count = 64
+    voxel_mm: Annotated[float, Field(ge=0.5, le=16)] | Literal["auto"] = 1.0
+    pretraining: Annotated[Literal["medicalnet", "segmentation"], AnyCase] = "medicalnet"
+    pretraining_epochs: Count = 4
+    weights: str | None = None
+
+
+class Training(Section):
+    epochs: Count = 100
+    batch_size: Count = 6
+    learning_rate: float = Field(1e-4, gt=0)
+    schedule: Annotated[Literal["constant", "one_cycle"], AnyCase] = "constant"
+    selection: Annotated[Literal["last", "validation_loss"], AnyCase] = "last"
+
+
+class Augmentation(Section):
+    crop: float = Field(0.1, ge=0, le=0.5)
+    rotation_degrees: float = Field(5.0, ge=0, le=45)
+    morphology_mm: float = Field(0.5, ge=0, le=1)
+
+
+class Focus(Section):
+    scheme: str = "paper"
+    top: Count = 10
+
+
+# The defaults above are the paper's.
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "paper": {},
+    "quick": {
+        "network": {"width": 8, "voxel_mm": "auto", "pretraining": "segmentation"},
+        "training": {"epochs": 12, "batch_size": 8, "learning_rate": 3e-3, "schedule": "one_cycle"},
+    },
+}

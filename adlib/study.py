@@ -1,0 +1,179 @@
+"""The study file: read, completed from its preset, and validated once."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import AliasChoices, Field, ValidationError, field_validator, model_validator
+from pydantic_core import ErrorDetails
+
+from adlib.errors import InputError, read_text, suggestion
+from adlib.rows import PAPER_ROWS, ROWS
+from adlib.settings import (
+    PRESETS,
+    AnyCase,
+    Augmentation,
+    Focus,
+    Network,
+    Section,
+    Split,
+    Training,
+)
+
+
+class Cohort(Section):
+    """Where one cohort's files are. `{column}` in a path is filled from the cohort's table."""
+
+    role: Annotated[Literal["internal", "external"], AnyCase] = "internal"
+    table: str
+    fastsurfer: str | None = Field(None, validation_alias=AliasChoices("fastsurfer", "freesurfer"))
+    image: str | None = None
+    segmentation: str | None = None
+    mask: str | None = None
+    stats: str | None = None
+    volumes: str | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+    codes: dict[str, dict[str, str]] = Field(default_factory=dict)
+    own_ids: bool = False
+    simulated: bool = False
+    credit: str | None = None
+
+    @model_validator(mode="after")
+    def _names_its_scans(self) -> Self:
+        if not self.fastsurfer and not (self.image and self.segmentation):
+            raise ValueError("give `fastsurfer:`, or both `image:` and `segmentation:`")
+        if self.stats and self.volumes:
+            raise ValueError("give `stats:` or `volumes:`, not both")
+        return self
+
+
+class Study(Section):
+    name: str = "Untitled study"
+    preset: Annotated[Literal["paper", "quick"], AnyCase] = "quick"
+    seed: int = Field(0, ge=0, lt=2**31)
+    folds: int | None = Field(None, ge=2)
+    device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase] = "auto"
+    bootstrap: int = Field(2000, ge=100, le=100_000)
+    models: tuple[Annotated[str, AnyCase], ...] = Field(PAPER_ROWS, min_length=1)
+    split: Split = Split.model_validate({})
+    network: Network = Network.model_validate({})
+    training: Training = Training.model_validate({})
+    augmentation: Augmentation = Augmentation.model_validate({})
+    focus: Focus = Focus.model_validate({})
+    cohorts: dict[str, Cohort]
+    file: Path = Field(exclude=True)
+
+    @field_validator("models")
+    @classmethod
+    def _in_table_order(cls, models: tuple[str, ...]) -> tuple[str, ...]:
+        if unknown := [model for model in models if model not in ROWS]:
+            raise ValueError(f"no model is called {unknown[0]!r}. Choose from {', '.join(ROWS)}")
+        return tuple(model for model in ROWS if model in models)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if all(cohort.role == "external" for cohort in self.cohorts.values()):
+            raise ValueError("there is nothing to train on. Give one cohort `role: internal`")
+        if len({cohort.simulated for cohort in self.cohorts.values()}) > 1:
+            raise ValueError("simulated and real cohorts are mixed. Make a study of each kind")
+        if self.split.test + self.split.validation >= 1:
+            raise ValueError("`split` leaves nobody to train on. Lower its shares")
+        medicalnet = self.network.pretraining == "medicalnet"
+        if self.network.weights and not medicalnet:
+            raise ValueError("`network.weights` needs `network.pretraining: medicalnet`")
+        if medicalnet and self.pretrains and self.network.width != 64:
+            raise ValueError(
+                "MedicalNet's weights fit only `network.width: 64`. Set that, or "
+                "`network.pretraining: segmentation`"
+            )
+        return self
+
+    @property
+    def pretrains(self) -> bool:
+        return any(ROWS[model].pretrained for model in self.models)
+
+    @property
+    def networks(self) -> list[str]:
+        return [model for model in self.models if ROWS[model].is_network]
+
+    @property
+    def source(self) -> str:
+        """The label that this study's figures carry."""
+        return "simulated" if any(c.simulated for c in self.cohorts.values()) else "real"
+
+    def names(self, model: str) -> dict[str, str]:
+        """The `model` and `data` columns of a model's rows in every table."""
+        return {"model": ROWS[model].named(self.network.pretraining), "data": ROWS[model].data}
+
+    def path(self, written: str) -> Path:
+        return self.file.parent / Path(written).expanduser()
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Reads every value as text, so `no` and `007` stay as typed, and refuses a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
+        return {key: value for key, value in mapping.items() if value not in ("", "~", "null")}
+
+
+def read_study(path: str | Path) -> Study:
+    path = Path(path).absolute()
+    written = _parse(path)
+    if "file" in written:
+        raise InputError(f"{path}: `file` is not a setting. Remove it.")
+    preset = PRESETS.get(str(written.get("preset", "quick")).strip().lower(), {})
+    for section, defaults in preset.items():
+        if isinstance(overrides := written.get(section, {}), dict):
+            written[section] = defaults | overrides
+    try:
+        return Study.model_validate(written | {"file": path})
+    except ValidationError as error:
+        raise InputError(*(f"{path}: {_explain(fault)}" for fault in error.errors())) from None
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        written = yaml.load(read_text(path), _TextLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML "
+            f"({getattr(error, 'problem', error)}). Indent with spaces, give each key once, and "
+            "put single quotes round a value that starts with { or holds a colon."
+        ) from None
+    if not isinstance(written, dict):
+        raise InputError(f"{path}: this is not a study file. Write `key: value` lines.")
+    return written
+
+
+def _explain(fault: ErrorDetails) -> str:
+    place = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "extra_forbidden":
+        key = str(fault["loc"][-1])
+        in_cohort = fault["loc"][0] == "cohorts"
+        known = [*Cohort.model_fields, "freesurfer"] if in_cohort else list(_keys())
+        hint = suggestion(key, (name.rpartition(".")[2] for name in known))
+        for name in known:
+            if "." in name and repr(name.rpartition(".")[2]) in hint:
+                hint += f" It goes under `{name.partition('.')[0]}:`."
+        return f"`{place}` is not a setting.{hint or ' Remove it.'}"
+    if fault["type"] == "missing":
+        return f"`{place}` is missing. Add it."
+    message = re.sub("^Value error, ", "", fault["msg"])
+    found = f", not {fault['input']!r}" if isinstance(fault["input"], str) else ""
+    return f"{place}{': ' if place else ''}{message}{found}."
+
+
+def _keys() -> Iterator[str]:
+    for name, field in Study.model_fields.items():
+        if not field.exclude:
+            yield name
+        if isinstance(field.default, Section):
+            yield from (f"{name}.{key}" for key in type(field.default).model_fields)
