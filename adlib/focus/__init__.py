@@ -1,0 +1,1 @@
+"""From maps to region rankings and disease-focus scores."""

@@ -1,0 +1,69 @@
+"""The disease-focus (DF) score: the mean of the top regions' scores, from 0 to 2."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from adlib.data.features import region_of
+from adlib.data.regions import NAMES, find_region
+from adlib.errors import InputError, Problems, suggestion
+from adlib.focus.scheme import Scheme, read_scheme
+
+
+def df_score(regions: Iterable[str], scheme: str | Path = "paper") -> float:
+    """The mean score of the named regions or volumetric features. A repeat counts again."""
+    if isinstance(regions, pd.Series) and pd.api.types.is_numeric_dtype(regions):
+        raise InputError("Give region names, not their values: `medians.nlargest(10).index`.")
+    written = [regions] if isinstance(regions, str) else [str(name) for name in regions]
+    Problems(
+        f"{name!r} is not a region.{suggestion(name, NAMES.values()) or ' Use FreeSurfer names.'}"
+        for name in written
+        if not _region(name)
+    ).raise_any()
+    return mean_score(written, read_scheme(scheme))
+
+
+def _region(name: str) -> str | None:
+    return find_region(name) or region_of(name)
+
+
+def scores_of(names: Iterable[str], scheme: Scheme) -> np.ndarray:
+    return np.array([scheme.get(_region(name) or name, 0) for name in names], dtype=int)
+
+
+def mean_score(names: Iterable[str], scheme: Scheme) -> float:
+    """Over all the candidates, this is the chance level: what a random top ten scores on average."""
+    scores = scores_of(names, scheme)
+    return float(scores.mean()) if scores.size else np.nan
+
+
+def top_weights(values: pd.DataFrame, top: int) -> pd.DataFrame:
+    """1 for each row's `top` greatest values and 0 for the rest; ties share the places left.
+
+    A row whose values are all equal has no ranking, and is all 0.
+    """
+    first = values.rank(axis=1, method="min", ascending=False)
+    last = values.rank(axis=1, method="max", ascending=False)
+    weights = ((top + 1 - first) / (last + 1 - first)).clip(0, 1).fillna(0)
+    return weights.mul(values.nunique(axis=1) > 1, axis=0)
+
+
+def top_scores(values: pd.DataFrame, scheme: Scheme, top: int) -> pd.Series:
+    """Each row's DF score, or NaN where it has no ranking."""
+    weights = top_weights(values, top)
+    return (weights * scores_of(values.columns, scheme)).sum(axis=1) / weights.sum(axis=1)
+
+
+def ranking(values: pd.Series, top: int) -> pd.DataFrame:
+    """The top entries, greatest first: rank, name, value and weight."""
+    table = pd.DataFrame(
+        {
+            "rank": values.rank(method="min", ascending=False).astype("Int64"),
+            "value": values,
+            "weight": top_weights(values.to_frame().T, top).iloc[0],
+        }
+    )
+    table = table[table.weight > 0].rename_axis("name").reset_index()
+    return table.sort_values(["rank", "name"], ignore_index=True)

@@ -1,0 +1,94 @@
+"""The training loop, for classifiers and for pretraining alike."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from math import inf, isfinite
+
+import pandas as pd
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+from torch.utils.data import DataLoader, Dataset
+
+from adlib.errors import InputError
+from adlib.progress import progress
+from adlib.settings import Training
+
+
+def pick_device(setting: str) -> torch.device:
+    if setting == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            "`device: cuda` is set, but PyTorch finds no GPU. Install a CUDA build of PyTorch, or "
+            "set `device: auto`."
+        )
+    return torch.device("cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def to_device(model: nn.Module, device: torch.device) -> None:
+    # Channels-last halves the time of a 3D convolution on the CPU.
+    model.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+
+def fit(
+    model: nn.Module,
+    train: Dataset,
+    validation: Dataset | None,
+    settings: Training,
+    *,
+    seed: int,
+    device: torch.device,
+    description: str,
+    augment: Callable[[torch.Tensor], torch.Tensor] | None = None,
+) -> pd.DataFrame:
+    """Train in place with Adam and cross-entropy. Returns each epoch's losses, and which was kept."""
+    to_device(model, device)
+    shuffling = torch.Generator().manual_seed(seed)
+    batches = DataLoader(train, settings.batch_size, shuffle=True, generator=shuffling)
+    steps = settings.epochs * len(batches)
+    optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate)
+    schedule = (
+        torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.learning_rate, total_steps=steps)
+        if settings.schedule == "one_cycle"
+        else torch.optim.lr_scheduler.ConstantLR(optimiser, factor=1)
+    )
+    history, lowest, best, kept = [], inf, None, settings.epochs
+    with progress(None, description, total=steps) as bar:
+        for epoch in range(1, settings.epochs + 1):
+            model.train()
+            total, seen = torch.zeros((), device=device), 0
+            for volumes, targets in batches:
+                volumes = volumes.to(device)
+                loss = cross_entropy(
+                    model(augment(volumes) if augment else volumes), targets.to(device)
+                )
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                schedule.step()
+                total, seen = total + loss.detach() * len(volumes), seen + len(volumes)
+                bar.update()
+            losses = {"train": total.item() / seen}
+            if not isfinite(losses["train"]):
+                raise InputError(
+                    f"{description}: the loss diverged. Lower `training.learning_rate`."
+                )
+            if validation:
+                losses["validation"] = cross_entropy(
+                    *infer(model, validation, settings.batch_size)
+                ).item()
+                if settings.selection == "validation_loss" and losses["validation"] < lowest:
+                    lowest, best, kept = losses["validation"], deepcopy(model.state_dict()), epoch
+            history.append({"epoch": epoch} | losses)
+    if best:
+        model.load_state_dict(best)
+    model.eval()
+    return pd.DataFrame(history).assign(kept=lambda frame: frame.epoch == kept)
+
+
+@torch.no_grad()
+def infer(model: nn.Module, dataset: Dataset, batch_size: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Logits and targets, on the CPU."""
+    device = next(model.eval().parameters()).device
+    pairs = [(model(x.to(device)).cpu(), y) for x, y in DataLoader(dataset, batch_size)]
+    logits, targets = map(torch.cat, zip(*pairs, strict=True))
+    return logits, targets

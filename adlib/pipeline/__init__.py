@@ -1,0 +1,1 @@
+"""The stored jobs that every notebook and command shares."""

@@ -1,0 +1,51 @@
+"""Every model's test predictions, and Tables I and II."""
+
+import pandas as pd
+
+from adlib.metrics import METRICS, summarise
+from adlib.pipeline.networks import network_probabilities
+from adlib.pipeline.run import Run
+from adlib.pipeline.volumetric import has_volumes, volumetric_probabilities
+from adlib.rows import ROWS
+
+PREDICTION_COLUMNS = [
+    "cohort", "participant_id", "session_id", "model", "data", "fold", "diagnosis", "probability",
+]  # fmt: skip
+_INTERVALS = [f"{metric}_ci_{end}" for metric in METRICS for end in ("low", "high")]
+_COLUMNS = ["cohort", "model", "data", *METRICS, *_INTERVALS, "people", "scans"]
+
+
+def fitted_models(run: Run) -> list[str]:
+    return list(run.study.models) if has_volumes(run) else run.study.networks
+
+
+def predictions_of(run: Run, model: str) -> pd.DataFrame:
+    """A row for each test scan in each fold, under its index in `run.scans`."""
+    predict = network_probabilities if ROWS[model].is_network else volumetric_probabilities
+    parts = []
+    for fold in run.folds:
+        probability = predict(run, model, fold)
+        parts.append(run.scans.loc[probability.index].assign(fold=fold, probability=probability))
+    named = pd.concat(parts).assign(key=model, **run.study.names(model))
+    return named[[*PREDICTION_COLUMNS, "key", "role", "first_scan"]]
+
+
+def all_predictions(run: Run) -> pd.DataFrame:
+    return pd.concat([predictions_of(run, model) for model in fitted_models(run)])
+
+
+def performance(
+    run: Run, predictions: pd.DataFrame, role: str, *, first_scans: bool = False
+) -> pd.DataFrame:
+    """A row for each model and each cohort of this role."""
+    chosen = predictions[(predictions.role == role) & (predictions.first_scan | (not first_scans))]
+    rows = [
+        {"cohort": cohort, "model": model, "data": data}
+        | summarise(scans, resamples=run.study.bootstrap, seed=run.study.seed)
+        | {"people": scans.participant_id.nunique(), "scans": scans.index.nunique()}
+        for cohort in run.study.cohorts
+        for (model, data), scans in chosen[chosen.cohort == cohort].groupby(
+            ["model", "data"], sort=False
+        )
+    ]
+    return pd.DataFrame(rows, columns=_COLUMNS)

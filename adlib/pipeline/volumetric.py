@@ -1,0 +1,57 @@
+"""Fitting and testing the volumetric models, and ranking their features."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adlib.models.volumetric import fit_volumetric, mutual_information, probability_of_ad
+from adlib.pipeline.run import Run
+
+
+def has_volumes(run: Run) -> bool:
+    """Whether every fold has volumes of both classes to train on."""
+    return all(len(set(_training_data(run, fold)["is_ad"])) == 2 for fold in run.folds)
+
+
+def _with_volumes(run: Run, fold: int, split: str) -> pd.Index:
+    scans = run.scans_in(fold, split).index
+    return scans[scans.isin(run.features.index)]
+
+
+def _training_data(run: Run, fold: int) -> dict[str, Any]:
+    train = _with_volumes(run, fold, "train")
+    return {
+        "features": run.features.loc[train],
+        "is_ad": (run.scans.diagnosis[train] == "AD").to_numpy(),
+        "seed": run.study.seed + fold,
+    }
+
+
+def volumetric_probabilities(run: Run, model: str, fold: int) -> pd.Series:
+    """The probability of AD for each of a fold's test scans that has volumes."""
+    test = run.features.loc[_with_volumes(run, fold, "test")]
+    if test.empty:
+        return pd.Series(dtype=float)
+    folder = run.store.job(_volumetric, model=model, test=test, **_training_data(run, fold))
+    return pd.Series(np.load(folder / "probabilities.npy"), test.index)
+
+
+def _volumetric(folder: Path, model: str, test: pd.DataFrame, **training: Any) -> None:
+    np.save(
+        folder / "probabilities.npy", probability_of_ad(fit_volumetric(model, **training), test)
+    )
+
+
+def feature_information(run: Run) -> pd.Series:
+    """Each feature's mutual information with diagnosis in training data, averaged over folds."""
+    if not has_volumes(run):
+        return pd.Series(dtype=float)
+    folders = [run.store.job(_information, **_training_data(run, fold)) for fold in run.folds]
+    by_fold = [pd.read_csv(folder / "information.csv", index_col=0) for folder in folders]
+    return pd.concat(by_fold, axis=1).astype(float).fillna(0).mean(axis=1)
+
+
+def _information(folder: Path, **training: Any) -> None:
+    mutual_information(**training).to_csv(folder / "information.csv")

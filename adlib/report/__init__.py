@@ -1,0 +1,1 @@
+"""Tables, figures and sentences; executing the notebooks and building the book."""
