@@ -1,4 +1,4 @@
-"""Faults in the user's input."""
+"""The errors that the command prints without a traceback."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +11,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return "\n".join(self.args)
+
+
+class BuildError(RuntimeError):
+    """A cell or the book's build failed, through no fault in the study's inputs."""
 
 
 class Problems(list[str]):

@@ -53,6 +53,6 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {},
     "quick": {
         "network": {"width": 8, "voxel_mm": "auto", "pretraining": "segmentation"},
-        "training": {"epochs": 12, "batch_size": 8, "learning_rate": 3e-3, "schedule": "one_cycle"},
+        "training": {"epochs": 10, "batch_size": 8, "learning_rate": 3e-3, "schedule": "one_cycle"},
     },
 }

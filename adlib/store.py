@@ -27,7 +27,7 @@ _NUMERICAL = (
     "xgboost-cpu",
 )
 # These reach a job through its arguments, or cannot change its result.
-_NOT_A_JOBS_CODE = {"errors", "pipeline", "progress", "settings", "store", "study"}
+_NOT_A_JOBS_CODE = {"errors", "parallel", "pipeline", "progress", "settings", "store", "study"}
 
 
 class Store:

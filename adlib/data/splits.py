@@ -74,7 +74,7 @@ def _split_cohort(study: Study, name: str, people: pd.DataFrame) -> list[pd.Seri
 
 
 def _shared_people(study: Study, scans: pd.DataFrame) -> list[str]:
-    """Cohorts that number their people 1, 2, 3 collide by chance. Any other shared id is a leak."""
+    """Plain numbers collide between cohorts by chance. Any other shared id is a leak."""
     people = scans[PERSON].drop_duplicates()
     numbered = people.participant_id.str.fullmatch(r"(sub-)?\d+")
     exempt = people.cohort.isin([name for name, cohort in study.cohorts.items() if cohort.own_ids])
@@ -94,7 +94,7 @@ def _check_groups(study: Study, placed: pd.DataFrame) -> None:
     needed = ["train", "test"] + ["validation"] * (study.training.selection != "last")
     present = placed[placed.cohort.isin(internal)].groupby(["fold", "split", "diagnosis"]).size()
     Problems(
-        f"{tables}: the {split} split has no {diagnosis} participant. Add some, or change the split."
+        f"{tables}: the {split} split has no {diagnosis} participant. Add one, or change the split."
         for fold in range(study.folds or 1)
         for split in needed
         for diagnosis in ("AD", "CN")

@@ -42,10 +42,10 @@ def read_table(path: Path, *, header_has: Collection[str]) -> pd.DataFrame:
 def _split(path: Path, text: str, separator: str) -> dict[int, list[str]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"{path}, row {reader.line_num}: {error}. Check its quotes.") from None
-    return {line: row for line, row in rows.items() if any(row) and not row[0].startswith("# ")}
+    return {line: row for line, row in rows if any(row) and not row[0].startswith("# ")}
 
 
 def _under_header(path: Path, header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:

@@ -33,8 +33,12 @@ def scores_of(names: Iterable[str], scheme: Scheme) -> np.ndarray:
     return np.array([scheme.get(_region(name) or name, 0) for name in names], dtype=int)
 
 
+def categories(names: Iterable[str], scheme: Scheme) -> list[str]:
+    return [f"C{3 - score}" for score in scores_of(names, scheme)]
+
+
 def mean_score(names: Iterable[str], scheme: Scheme) -> float:
-    """Over all the candidates, this is the chance level: what a random top ten scores on average."""
+    """Over all the candidates this is the chance level: a random top ten's average score."""
     scores = scores_of(names, scheme)
     return float(scores.mean()) if scores.size else np.nan
 

@@ -40,12 +40,12 @@ def fit(
     description: str,
     augment: Callable[[torch.Tensor], torch.Tensor] | None = None,
 ) -> pd.DataFrame:
-    """Train in place with Adam and cross-entropy. Returns each epoch's losses, and which was kept."""
+    """Train in place with Adam. Returns each epoch's cross-entropy, and which epoch was kept."""
     to_device(model, device)
     shuffling = torch.Generator().manual_seed(seed)
     batches = DataLoader(train, settings.batch_size, shuffle=True, generator=shuffling)
     steps = settings.epochs * len(batches)
-    optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate)
+    optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)
     schedule = (
         torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.learning_rate, total_steps=steps)
         if settings.schedule == "one_cycle"

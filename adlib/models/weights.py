@@ -29,7 +29,7 @@ def download_medicalnet() -> Path:
 
 
 def load_trunk(model: ResNet10, path: Path) -> None:
-    """Fill every tensor of `model` but its classifier's from a checkpoint in MedicalNet's layout."""
+    """Fill all of `model` but its classifier from a checkpoint in MedicalNet's layout."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)["state_dict"]
         found = {key.removeprefix("module."): value.detach() for key, value in saved.items()}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from adlib.focus.scores import mean_score, ranking, scores_of, top_scores
+from adlib.focus.scores import categories, mean_score, ranking, top_scores
 from adlib.metrics import THRESHOLD
 from adlib.pipeline.performance import predictions_of
 from adlib.pipeline.run import Run
@@ -33,8 +33,7 @@ def _by_outcome(run: Run, model: str) -> tuple[pd.DataFrame, pd.Series]:
 
 def _ranked(run: Run, values: pd.Series) -> pd.DataFrame:
     table = ranking(values, run.study.focus.top)
-    scores = scores_of(table["name"], run.schemes[run.scheme_name])
-    return table.assign(category=[f"C{3 - score}" for score in scores])
+    return table.assign(category=categories(table["name"], run.scheme))
 
 
 def top_regions(run: Run) -> pd.DataFrame:
@@ -69,10 +68,15 @@ def network_scores(run: Run) -> pd.DataFrame:
 
 def scan_scores(run: Run) -> pd.DataFrame:
     """Each explained scan's own DF score under the study's scheme, for every network."""
-    scheme, top = run.schemes[run.scheme_name], run.study.focus.top
-    return pd.DataFrame(
-        {model: top_scores(region_table(run, model), scheme, top) for model in run.study.networks}
-    )
+    parts = []
+    for model in run.study.networks:
+        medians = region_table(run, model)
+        scores = top_scores(medians, run.scheme, run.study.focus.top).to_frame("df_score")
+        chance = mean_score(medians.columns, run.scheme)
+        parts.append(
+            scores.assign(diagnosis=run.scans.diagnosis, chance=chance, **run.study.names(model))
+        )
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
 def background_shares(run: Run) -> pd.DataFrame:

@@ -150,8 +150,9 @@ def _probabilities(
 
 
 def learning_curves(run: Run) -> pd.DataFrame:
-    return pd.concat(
+    curves = [
         pd.read_csv(trained_network(run, model, fold) / "history.csv").assign(key=model, fold=fold)
         for model in run.study.networks
         for fold in run.folds
-    )
+    ]
+    return pd.concat(curves) if curves else pd.DataFrame()

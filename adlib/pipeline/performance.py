@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from adlib.errors import InputError
 from adlib.metrics import METRICS, summarise
 from adlib.pipeline.networks import network_probabilities
 from adlib.pipeline.run import Run
@@ -16,7 +17,14 @@ _COLUMNS = ["cohort", "model", "data", *METRICS, *_INTERVALS, "people", "scans"]
 
 
 def fitted_models(run: Run) -> list[str]:
-    return list(run.study.models) if has_volumes(run) else run.study.networks
+    if has_volumes(run):
+        return list(run.study.models)
+    if not run.study.networks:
+        raise InputError(
+            f"{run.study.file}: `models` lists only volumetric models, and too few training scans "
+            "have volumes. Add the missing volumes, or a network."
+        )
+    return run.study.networks
 
 
 def predictions_of(run: Run, model: str) -> pd.DataFrame:

@@ -47,6 +47,10 @@ class Run:
     def scheme_name(self) -> str:
         return next(iter(self.schemes))
 
+    @property
+    def scheme(self) -> Scheme:
+        return self.schemes[self.scheme_name]
+
     def scans_in(self, fold: int, split: str) -> pd.DataFrame:
         people = self.splits[(self.splits.fold == fold) & (self.splits.split == split)]
         chosen = self.scans.set_index(PERSON).index.isin(people.set_index(PERSON).index)

@@ -2,20 +2,18 @@
 
 import hashlib
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from adlib.data.features import flatten
 from adlib.data.images import Volume, read_labels
 from adlib.data.scans import network_input, read_scan
 from adlib.data.stats import measure_stats
 from adlib.errors import InputError, Problems
-from adlib.progress import progress
+from adlib.parallel import map_in_threads
 from adlib.store import Store
 
 INPUT = "input.npz"
@@ -47,10 +45,7 @@ def prepare_scans(
             return error
         return {"folder": folder} | json.loads((folder / "summary.json").read_bytes())
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        results = list(
-            progress(pool.map(prepare, scans.itertuples()), "Reading scans", total=len(scans))
-        )
+    results = map_in_threads(prepare, list(scans.itertuples()), description="Reading scans")
     prepared = {}
     for index, result in zip(scans.index, results, strict=True):
         if isinstance(result, InputError):

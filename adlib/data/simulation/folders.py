@@ -1,6 +1,5 @@
 """A simulated study on disk: FastSurfer folders, cohort tables and a study file."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 import pandas as pd
-import torch
 import yaml
 
 from adlib.data import regions
@@ -18,7 +16,7 @@ from adlib.data.simulation.people import draw_person
 from adlib.data.simulation.scanner import Images, Scanner, Simulator
 from adlib.data.stats import MEASURES, measure_stats
 from adlib.errors import InputError
-from adlib.progress import progress
+from adlib.parallel import map_in_threads
 
 DEMO_PEOPLE = 280
 
@@ -53,10 +51,9 @@ def simulate(
         rng = np.random.default_rng([seed, number])
         has_ad = rng.permutation(count) < round(count * site.share_with_ad)
         write = partial(_write_person, folder / site.name, simulator, site)
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            written = pool.map(write, range(1, count + 1), has_ad, rng.spawn(count))
-            people_rows = progress(written, f"Simulating {site.name}", total=count)
-            rows = [row for person in people_rows for row in person]
+        columns = range(1, count + 1), has_ad.tolist(), rng.spawn(count)
+        written = map_in_threads(write, *columns, description=f"Simulating {site.name}")
+        rows = [row for person in written for row in person]
         pd.DataFrame(rows).to_csv(folder / f"{site.name}.csv", index=False)
         cohorts[site.name] = {
             "role": site.role,

@@ -1,0 +1,19 @@
+# `adlib run` executes the notebooks with papermill, then builds with these settings.
+title: Disease Focus
+author: ""
+only_build_toc_files: true
+execute:
+  execute_notebooks: "off"
+parse:
+  # No dollarmath: a formula would fetch MathJax from another host.
+  myst_enable_extensions: [colon_fence]
+html:
+  home_page_in_navbar: true
+sphinx:
+  recursive_update: true
+  config:
+    html_show_copyright: false
+    nb_code_prompt_show: Show code
+    nb_code_prompt_hide: Hide code
+    html_theme_options:
+      footer_content_items: [extra-footer.html]

@@ -1,0 +1,84 @@
+"""A whole run: every notebook, then the book and the files beside it."""
+
+import json
+import shutil
+import subprocess
+import sys
+from html import escape
+from pathlib import Path
+
+import yaml
+
+from adlib.errors import BuildError
+from adlib.pipeline.exports import TABLES, export
+from adlib.pipeline.performance import fitted_models
+from adlib.pipeline.run import Run
+from adlib.report.execute import NOTEBOOK, executed_notebook, seconds
+from adlib.report.methods import data_credits
+from adlib.report.provenance import manifest, provenance
+from adlib.store import PACKAGE
+
+# A wheel carries the notebooks inside the package; a checkout has them beside it.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
+_INDEX, _PROVENANCE, _MANIFEST = "html/index.html", "provenance.json", "private/manifest.json"
+
+
+def build_book(run: Run, template: Path = TEMPLATE) -> Path:
+    """Returns the path of the book's first page."""
+    fitted_models(run)  # stops here if there are none
+    run.outputs.claim([_INDEX, _PROVENANCE, _MANIFEST, *(f"{name}.csv" for name in TABLES)])
+    contents = yaml.safe_load((template / "book/_toc.yml").read_bytes())
+    # The summary comes first in the book, but needs every other chapter's results.
+    pages = [*(chapter["file"] for chapter in contents["chapters"]), contents["root"]]
+    notebooks = {
+        page: executed_notebook(run, notebook)
+        for page in pages
+        if (notebook := template / f"notebooks/{page}.ipynb").exists()
+    }
+    site = run.store.job(
+        _site,
+        notebooks=notebooks,
+        files=_files(template / "book"),
+        config=_config(run, template),
+    )
+    # The notebooks write these too, but one that was not executed again has not.
+    for name in TABLES:
+        export(run, name)
+    record = provenance(run) | {"seconds": {page: seconds(f) for page, f in notebooks.items()}}
+    run.outputs.write(
+        {f"html/{name}": path.read_bytes() for name, path in _files(site / "_build/html").items()}
+        | {_PROVENANCE: _json(record), _MANIFEST: _json(manifest(run))},
+        replacing="html",
+    )
+    return run.outputs.folder / _INDEX
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def _json(record: dict) -> bytes:
+    return json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n"
+
+
+def _config(run: Run, template: Path) -> dict:
+    config = yaml.safe_load((template / "_config.yml").read_bytes())
+    config["html"]["extra_footer"] = "".join(f"<p>{escape(text)}</p>" for text in data_credits(run))
+    if run.study.source == "simulated":
+        config["html"]["announcement"] = "Simulated data: no result here is a finding about AD."
+    return config
+
+
+def _site(folder: Path, notebooks: dict[str, Path], files: dict[str, Path], config: dict) -> None:
+    print("Building the book", file=sys.stderr)
+    executed = {f"{page}.ipynb": stored / NOTEBOOK for page, stored in notebooks.items()}
+    for name, source in (files | executed).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
+    (folder / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
+    program = "from jupyter_book.cli.main import main; main()"
+    command = [sys.executable, "-c", program, "build", ".", "--warningiserror", "--keep-going"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise BuildError(f"Jupyter Book failed.\n{result.stdout}{result.stderr}")

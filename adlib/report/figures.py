@@ -1,0 +1,149 @@
+"""Charts. Each returns None when the study has nothing for it."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from adlib.focus.scores import categories
+from adlib.pipeline.run import Run
+from adlib.report.wording import model_name
+
+sns.set_theme("paper", "ticks", "colorblind")
+rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False})
+rcParams["text.parse_math"] = False  # a dollar sign in a cohort's name is a dollar sign
+_WIDTH = 8.0
+_COLOURS = [*sns.color_palette("colorblind"), (0, 0, 0)]
+_MARKERS = "osD^vP"
+_CHANCE = {"color": "0.45", "linestyle": ":", "linewidth": 1}
+
+
+def _panels(rows: int, columns: int, height: float, **shared: bool) -> tuple[Figure, np.ndarray]:
+    figure = Figure((_WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
+
+
+def _names(table: pd.DataFrame) -> list[str]:
+    return [model_name(row) for row in table.to_dict("records")]
+
+
+def overview(performance: pd.DataFrame, scores: pd.DataFrame) -> Figure:
+    """AUROC in each cohort beside the DF score, a row for each model."""
+    order = list(dict.fromkeys(_names(performance) + _names(scores)))
+    figure, ((left, right),) = _panels(1, 2, 1.2 + 0.34 * len(order), sharey=True)
+    cohorts = performance.groupby("cohort", sort=False)
+    handles = []
+    for index, (_, rows) in enumerate(cohorts):
+        y = np.array([order.index(name) for name in _names(rows)], dtype=float)
+        y += 0.7 * ((index + 0.5) / cohorts.ngroups - 0.5)
+        colour = _COLOURS[index % len(_COLOURS)]
+        left.hlines(y, rows.auroc_ci_low, rows.auroc_ci_high, color=colour, linewidth=1)
+        handles += left.plot(rows.auroc, y, _MARKERS[index % len(_MARKERS)], color=colour, ms=4)
+    left.axvline(0.5, **_CHANCE)
+    left.set(xlabel="AUROC, with 95% interval", yticks=range(len(order)), yticklabels=order)
+    left.set(ylim=(len(order) - 0.5, -0.5), xlim=(None, 1.01))
+    y = np.array([order.index(name) for name in _names(scores)])
+    right.hlines(y, scores.chance, scores.df_score, color="0.75", linewidth=1)
+    handles += right.plot(scores.df_score, y, "o", color="black", ms=5)
+    handles += right.plot(scores.chance, y, "|", color="0.45", ms=10, mew=1.5)
+    right.set(xlabel="Disease-focus (DF) score", xlim=(-0.05, 2.05))
+    labels = [*performance.cohort.unique(), "DF score", "DF chance level"]
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 5))
+    return figure
+
+
+def curves(predictions: pd.DataFrame) -> Figure | None:
+    """ROC and precision-recall curves for each cohort, averaged over folds like the tables."""
+    predictions = predictions[
+        predictions.groupby(["cohort", "key", "fold"])
+        .diagnosis.transform("nunique")
+        .eq(2)
+        .to_numpy()
+    ]
+    if predictions.empty:
+        return None
+    cohorts, keys = predictions.groupby("cohort", sort=False), list(predictions.key.unique())
+    figure, axes = _panels(cohorts.ngroups, 2, 0.7 + 2.9 * cohorts.ngroups)
+    handles = {}
+    for (roc, pr), (cohort, rows) in zip(axes, cohorts, strict=True):
+        for key, scans in rows.groupby("key", sort=False):
+            name = _names(scans[:1])[0]
+            dashed = scans.data.iloc[0] == "Volumetric Features"
+            style = {"color": _COLOURS[keys.index(key)], "linestyle": "--" if dashed else "-"}
+            grid, sensitivity, precision = _mean_curves(scans)
+            (handles[name],) = roc.plot([0, *grid], [0, *sensitivity], **style)
+            pr.plot(grid, precision, **style)
+        roc.plot([0, 1], [0, 1], **_CHANCE)
+        pr.axhline((rows.diagnosis == "AD").mean(), **_CHANCE)
+        roc.set(title=f"{cohort}: ROC", xlabel="1 − specificity", ylabel="Sensitivity")
+        pr.set(title=f"{cohort}: precision–recall", xlabel="Sensitivity", ylabel="Precision")
+        pr.set(ylim=(-0.05, 1.05))
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=3)
+    return figure
+
+
+def _mean_curves(scans: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    grid, sensitivity, precision = np.linspace(0, 1, 501), [], []
+    for _, fold in scans.groupby("fold"):
+        false, true, _ = roc_curve(fold.diagnosis == "AD", fold.probability)
+        sensitivity.append(np.interp(grid, false, true))
+        precise, recall, _ = precision_recall_curve(fold.diagnosis == "AD", fold.probability)
+        precision.append(precise[::-1][np.searchsorted(recall[::-1], grid)])
+    return grid, np.mean(sensitivity, axis=0), np.mean(precision, axis=0)
+
+
+def learning_curves(run: Run, history: pd.DataFrame) -> Figure | None:
+    if history.empty:
+        return None
+    networks = run.study.networks
+    columns = min(len(networks), 3)
+    rows = -(-len(networks) // columns)
+    figure, axes = _panels(rows, columns, 0.4 + 2.1 * rows)
+    handles = {}
+    for axis, model in zip(axes.flat, networks, strict=False):
+        for _, fold in history[history.key == model].groupby("fold"):
+            for colour, part in zip(_COLOURS, ("train", "validation"), strict=False):
+                if part in fold:
+                    line = "-" if part == "train" else "--"
+                    (handles[part],) = axis.plot(fold.epoch, fold[part], line, color=colour, lw=1)
+                    axis.plot(fold.epoch[fold.kept], fold[part][fold.kept], "o", color=colour, ms=3)
+        axis.axhline(np.log(2), **_CHANCE)
+        axis.set(title=model_name(run.study.names(model)), xlabel="Epoch", ylabel="Cross-entropy")
+        axis.set_ylim(bottom=0)
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    for axis in axes.flat[len(networks) :]:
+        axis.remove()
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=2)
+    return figure
+
+
+def scan_scores(run: Run, scores: pd.DataFrame) -> Figure | None:
+    """The spread of single scans' DF scores, for each network."""
+    if scores.empty or scores.df_score.isna().all():
+        return None
+    scores = scores.assign(name=_names(scores))
+    figure, ((axis,),) = _panels(1, 1, 1 + 0.5 * len(run.study.networks))
+    sns.boxplot(
+        scores, x="df_score", y="name", hue="diagnosis", hue_order=["AD", "CN"],
+        whis=(5, 95), showfliers=False, gap=0.2, ax=axis,
+    )  # fmt: skip
+    axis.axvline(scores.chance.mean(), label=f"chance, {scores.chance.mean():.2f}", **_CHANCE)
+    axis.set(xlabel="DF score of a single scan", ylabel="", xlim=(-0.05, 2.05))
+    axis.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def information(run: Run, values: pd.Series, shown: int = 25) -> Figure | None:
+    if values.empty:
+        return None
+    table = pd.DataFrame(
+        {"value": values, "category": categories(values.index, run.scheme)}
+    ).nlargest(shown, "value")
+    figure, ((axis,),) = _panels(1, 1, 0.8 + 0.19 * len(table))
+    colours = table.category.map({"C1": _COLOURS[3], "C2": _COLOURS[0], "C3": _COLOURS[7]})
+    axis.barh(table.index + " (" + table.category + ")", table.value, color=colours.tolist())
+    axis.set(xlabel="Mutual information with diagnosis (nats)", ylim=(len(table) - 0.5, -0.5))
+    return figure

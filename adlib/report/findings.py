@@ -1,0 +1,103 @@
+"""Computed sentences about the results. Each must hold whichever way the numbers fall."""
+
+import pandas as pd
+
+from adlib.pipeline.run import Run
+from adlib.pipeline.volumetric import has_volumes
+from adlib.report.wording import count, interval, listed, model_name, number
+from adlib.rows import VOLUMETRIC
+
+
+def study_size(run: Run) -> str:
+    people = run.scans[run.scans.first_scan]
+    design = f"{run.study.folds}-fold cross-validation" if run.study.folds else "one test split"
+    return (
+        f"{run.study.name}: {count(len(people), 'person')} ({(people.diagnosis == 'AD').sum()} "
+        f"with AD) and {count(len(run.scans), 'scan')} from "
+        f"{count(len(run.study.cohorts), 'cohort')}, with {design} and preset {run.study.preset}."
+    )
+
+
+def source_warning(run: Run) -> str:
+    if run.study.source != "simulated":
+        return ""
+    return (
+        "These people do not exist. The simulator plants atrophy in the regions that the DF score "
+        "rewards, so the numbers test the software and say nothing about the disease."
+    )
+
+
+def auroc(table: pd.DataFrame) -> list[str]:
+    """For each cohort, the highest AUROC among the networks and among the volumetric models."""
+    sentences = []
+    for cohort, rows in table.groupby("cohort", sort=False):
+        rows, parts = rows.dropna(subset="auroc"), []
+        for volumetric, group in rows.groupby(rows.data == VOLUMETRIC):
+            kind = "volumetric models" if volumetric else "networks"
+            best = group.loc[group.auroc.idxmax()]
+            parts.append(
+                f"{number(best.auroc)} among the {kind}"
+                f" ({model_name(best)}, 95% interval {interval(best, 'auroc')})"
+            )
+        if not parts:
+            sentences.append(f"{cohort} has test scans of only one diagnosis, so it has no AUROC.")
+            continue
+        sentences.append(
+            f"In {cohort} ({count(rows.people.max(), 'person')} tested) the highest AUROC was "
+            f"{listed(parts)}. The interval lies above 0.5 for {(rows.auroc_ci_low > 0.5).sum()} "
+            f"of {count(len(rows), 'model')}."
+        )
+    return sentences
+
+
+def tested(run: Run, table: pd.DataFrame) -> str:
+    """Who the rows of one cohort's table rest on."""
+    most, least = table.loc[table.scans.idxmax()], table.loc[table.scans.idxmin()]
+    text = f"{count(most.scans, 'test scan')} from {count(most.people, 'person')}"
+    text += f" ({least.scans} scans with volumes)" if least.scans < most.scans else ""
+    text += f", averaged over {run.study.folds} folds" if run.study.folds else ""
+    return f"{text}. Under each value is its 95% interval, from resampling people."
+
+
+def network_focus(run: Run, focus: pd.DataFrame) -> str:
+    own = focus[(focus.scheme == run.scheme_name) & (focus.data != VOLUMETRIC)]
+    scored, sentences = own.dropna(subset="df_score"), []
+    if len(scored):
+        best = scored.loc[scored.df_score.idxmax()]
+        others = f", and the lowest {number(scored.df_score.min())}" if len(scored) > 1 else ""
+        sentences.append(
+            f"Under scheme {run.scheme_name}, the highest DF score of a network was "
+            f"{number(best.df_score)} out of 2 ({model_name(best)}){others}. Chance, over the "
+            f"{count(best.candidates, 'region')} in view, is {number(best.chance)}."
+        )
+    if unscored := [model_name(row) for row in own[own.df_score.isna()].to_dict("records")]:
+        sentences.append(
+            f"There is no DF score for {listed(unscored)}: it needs both true positives and true "
+            "negatives, with maps that are not constant."
+        )
+    return " ".join(sentences)
+
+
+def feature_focus(run: Run, focus: pd.DataFrame) -> str:
+    own = focus[(focus.scheme == run.scheme_name) & (focus.data == VOLUMETRIC)]
+    return " ".join(
+        f"Under scheme {run.scheme_name}, the volumetric features with the most information about "
+        f"diagnosis score {number(row.df_score)}. Chance, over the {row.candidates} features that "
+        f"vary, is {number(row.chance)}."
+        for row in own.dropna(subset="df_score").itertuples()
+    )
+
+
+def volumes(run: Run) -> str:
+    if not has_volumes(run):
+        return (
+            "No volumetric model was fitted: too few training scans of each diagnosis have "
+            "volumetric features that all the cohorts share."
+        )
+    most = max(source["features"] for source in run.feature_sources.values())
+    used, without = run.features.shape[1], len(run.scans) - len(run.features)
+    text = f"The volumetric models use {count(used, 'feature')}"
+    text += f", of up to {most}: the rest are missing for too many scans." if used < most else "."
+    if without:
+        text += f" They leave out {count(without, 'scan')} with no volumes; the networks do not."
+    return text

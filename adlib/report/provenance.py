@@ -1,0 +1,86 @@
+"""What a run was made from. `provenance` names no participant and no path; `manifest` may."""
+
+import platform
+from typing import Any
+
+import pandas as pd
+
+from adlib.data.layout import KINDS
+from adlib.pipeline.networks import CHECKPOINT, read_checkpoint, trained_network
+from adlib.pipeline.run import Run
+from adlib.store import versions
+
+FORMAT_VERSION = 1
+_PACKAGES = (
+    "disease-focus", "jupyter-book", "matplotlib", "nibabel", "nilearn", "numpy", "pandas",
+    "papermill", "scikit-learn", "scipy", "seaborn", "torch", "xgboost", "xgboost-cpu",
+)  # fmt: skip
+
+
+def package_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | versions(_PACKAGES)
+
+
+def settings(run: Run) -> dict[str, Any]:
+    public = run.study.model_dump(mode="json", exclude={"network": {"weights"}})
+    public["cohorts"] = {name: {"role": c.role} for name, c in run.study.cohorts.items()}
+    public["network"] |= {"voxel_mm": run.voxel_mm, "box": list(run.box)}
+    public["focus"]["scheme"] = run.scheme_name
+    return public
+
+
+def input_digests(run: Run) -> dict[str, str]:
+    """SHA-256 of each table, and one digest over each cohort's files of each kind."""
+    digests = {}
+    for name, scans in run.scans.groupby("cohort", sort=False):
+        cohort = run.study.cohorts[name]
+        for kind in ("table", "volumes"):
+            if written := getattr(cohort, kind):
+                digests[f"{name}: {kind}"] = run.store.digest(run.study.path(written))
+        for kind in KINDS:
+            if scans[kind].notna().any():
+                digests[f"{name}: {kind} files"] = run.store.key(scans[kind].dropna())
+    if run.medicalnet:
+        digests["MedicalNet weights"] = run.store.digest(run.medicalnet)
+    return digests | {"scoring scheme": run.store.key(run.scheme)}
+
+
+def _networks(run: Run) -> list[dict[str, Any]]:
+    return [
+        run.study.names(model) | {"fold": fold, "folder": trained_network(run, model, fold)}
+        for model in run.study.networks
+        for fold in run.folds
+    ]
+
+
+def provenance(run: Run) -> dict[str, Any]:
+    devices = {read_checkpoint(network["folder"])["trained_on"] for network in _networks(run)}
+    return {
+        "format_version": FORMAT_VERSION,
+        "source": run.study.source,
+        "settings": settings(run),
+        "seeds": {"study": run.study.seed, "folds": [run.study.seed + fold for fold in run.folds]},
+        "trained_on": sorted(devices),
+        "versions": package_versions(),
+        "inputs": input_digests(run),
+    }
+
+
+def manifest(run: Run) -> dict[str, Any]:
+    """Where a finished run's networks are, relative to its folder, so that no key is needed."""
+    networks = _networks(run)
+    for network in networks:
+        checkpoint = network.pop("folder") / CHECKPOINT
+        network["checkpoint"] = checkpoint.relative_to(run.outputs.folder).as_posix()
+    return {
+        "format_version": FORMAT_VERSION,
+        "study": run.study.model_dump(mode="json"),
+        "schemes": run.schemes,
+        "networks": networks,
+    }
+
+
+def as_table(record: dict[str, Any], heading: str, value: str) -> pd.DataFrame:
+    flat = pd.json_normalize(record).iloc[0].dropna()
+    shown = [", ".join(map(str, item)) if isinstance(item, list) else item for item in flat]
+    return pd.DataFrame({heading: flat.index, value: shown})

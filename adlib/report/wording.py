@@ -1,0 +1,39 @@
+"""Numbers and names as the book writes them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+
+def number(value: float, digits: int = 2) -> str:
+    return "–" if pd.isna(value) else f"{value:.{digits}f}"
+
+
+def interval(row: Mapping[str, Any], metric: str) -> str:
+    low, high = row[f"{metric}_ci_low"], row[f"{metric}_ci_high"]
+    return "" if pd.isna(low) else f"{low:.2f}–{high:.2f}"
+
+
+def count(amount: int, noun: str) -> str:
+    plural = "people" if noun == "person" else f"{noun}s"
+    return f"{amount:,} {noun if amount == 1 else plural}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def model_name(row: Mapping[str, Any]) -> str:
+    """The model, and its input where its name could mean two rows."""
+    if row["data"] == "Volumetric Features":
+        return row["model"]
+    return f"{row['model']} on {row['data'].replace('Segmentation', 'segmentation')}"
+
+
+def short_region(name: str) -> str:
+    for prefix, side in {"Left-": "L", "Right-": "R", "ctx-lh-": "L", "ctx-rh-": "R"}.items():
+        if name.startswith(prefix):
+            return f"{side}\N{NO-BREAK SPACE}{name.removeprefix(prefix)}"
+    return name
