@@ -12,8 +12,15 @@ html:
 sphinx:
   recursive_update: true
   config:
+    # Jupyter Book's defaults, less sphinx_thebe, which raises a script error on every page.
+    extensions:
+      [myst_nb, jupyter_book, sphinx_book_theme, sphinx_comments, sphinx_copybutton, sphinx_external_toc]
     html_show_copyright: false
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code
+    html_context:
+      default_mode: auto
     html_theme_options:
+      navbar_persistent: []
+      secondary_sidebar_items: []
       footer_content_items: [extra-footer.html]

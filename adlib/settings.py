@@ -34,6 +34,7 @@ class Training(Section):
     batch_size: Count = 6
     learning_rate: float = Field(1e-4, gt=0)
     schedule: Annotated[Literal["constant", "one_cycle"], AnyCase] = "constant"
+    batch_norm: Annotated[Literal["running", "refit"], AnyCase] = "running"
     selection: Annotated[Literal["last", "validation_loss"], AnyCase] = "last"
 
 
@@ -53,6 +54,12 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {},
     "quick": {
         "network": {"width": 8, "voxel_mm": "auto", "pretraining": "segmentation"},
-        "training": {"epochs": 10, "batch_size": 8, "learning_rate": 3e-3, "schedule": "one_cycle"},
+        "training": {
+            "epochs": 8,
+            "batch_size": 8,
+            "learning_rate": 3e-3,
+            "schedule": "one_cycle",
+            "batch_norm": "refit",
+        },
     },
 }

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from filelock import FileLock
 from pydantic import BaseModel
+
+from adlib.errors import InputError
 
 PACKAGE = Path(__file__).parent
 _NUMERICAL = (
@@ -28,6 +31,7 @@ _NUMERICAL = (
 )
 # These reach a job through its arguments, or cannot change its result.
 _NOT_A_JOBS_CODE = {"errors", "parallel", "pipeline", "progress", "settings", "store", "study"}
+_PARSING = Lock()  # ast.parse is not thread-safe in Python 3.11
 
 
 class Store:
@@ -47,7 +51,8 @@ class Store:
         Every input is part of the key, and a path counts by its file's content. `unkeyed` is for
         arguments that do not define the result, such as the text of a progress bar.
         """
-        code = _code_digest(compute.__module__)
+        with _PARSING:
+            code = _code_digest(compute.__module__)
         folder = self.root / compute.__name__.strip("_") / self.key([code, inputs])
         if folder.exists():
             return folder
@@ -84,8 +89,11 @@ class Store:
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
         known = self._memo.get(str(path))
         if not known or known[1:] != stamp:
-            with path.open("rb") as file:
-                known = [hashlib.file_digest(file, "sha256").hexdigest(), *stamp]
+            try:
+                with path.open("rb") as file:
+                    known = [hashlib.file_digest(file, "sha256").hexdigest(), *stamp]
+            except OSError as error:
+                raise InputError(f"{path}: {error.strerror}. Name a readable file.") from None
             self._memo[str(path)] = known
         return known[0]
 

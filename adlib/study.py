@@ -154,7 +154,8 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _explain(fault: ErrorDetails) -> str:
-    place = ".".join(map(str, fault["loc"]))
+    # After a setting that takes two types, pydantic adds the name of the type that failed.
+    place = re.sub(r"\.(constrained-|literal\[).*", "", ".".join(map(str, fault["loc"])))
     if fault["type"] == "extra_forbidden":
         key = str(fault["loc"][-1])
         in_cohort = fault["loc"][0] == "cohorts"

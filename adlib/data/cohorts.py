@@ -92,7 +92,8 @@ def read_cohort_table(
 
 def _read_cells(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     required = {name: name for name in ("participant_id", "diagnosis")} | dict(columns)
-    cells = read_table(path, header_has=list(required.values()))
+    mapping = ", or map yours in the study file: `columns: {participant_id: its name}`"
+    cells = read_table(path, header_has=list(required.values()), or_else=mapping)
     Problems(
         f"{path}: there is no column {theirs!r}.{suggestion(fold_name(theirs), cells.columns)} "
         f"Rename the column, or name it in the study file: `columns: {{{ours}: its name}}`."

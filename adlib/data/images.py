@@ -47,7 +47,8 @@ class Volume:
     def sample(self, voxels: np.ndarray, affine: np.ndarray, *, order: int = 1) -> np.ndarray:
         """Values at the (3, N) `voxels` of another grid; NaN outside this field of view."""
         to_here = np.linalg.inv(self.affine) @ affine
-        points = to_here[:3, :3] @ voxels + to_here[:3, 3:]
+        # Not `@`: BLAS threads would keep spinning, and slow PyTorch's.
+        points = np.einsum("ij,jn->in", to_here[:3, :3], voxels.astype(float)) + to_here[:3, 3:]
         data = self.data.astype(np.result_type(self.data, np.float32), copy=False)
         values = ndimage.map_coordinates(data, points, order=order, mode="nearest")
         edge = np.array(data.shape)[:, None] - 0.499

@@ -75,7 +75,7 @@ def _split_cohort(study: Study, name: str, people: pd.DataFrame) -> list[pd.Seri
 
 def _shared_people(study: Study, scans: pd.DataFrame) -> list[str]:
     """Plain numbers collide between cohorts by chance. Any other shared id is a leak."""
-    people = scans[PERSON].drop_duplicates()
+    people = scans[PERSON].drop_duplicates(ignore_index=True)
     numbered = people.participant_id.str.fullmatch(r"(sub-)?\d+")
     exempt = people.cohort.isin([name for name, cohort in study.cohorts.items() if cohort.own_ids])
     people = people[~numbered & ~exempt]

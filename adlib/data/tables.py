@@ -19,7 +19,7 @@ def fold_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def read_table(path: Path, *, header_has: Collection[str]) -> pd.DataFrame:
+def read_table(path: Path, *, header_has: Collection[str], or_else: str = "") -> pd.DataFrame:
     """Stripped text cells under folded column names, indexed by line number.
 
     The header is the first row of two or more cells that names any of `header_has`.
@@ -35,7 +35,7 @@ def read_table(path: Path, *, header_has: Collection[str]) -> pd.DataFrame:
                 return _under_header(path, header, body)
     raise InputError(
         f"{path}: found no header row with a column {next(iter(header_has))!r} beside others. "
-        "Name the columns, and separate them with commas, semicolons or tabs."
+        f"Name a column so{or_else}. Separate columns with commas, semicolons or tabs."
     )
 
 

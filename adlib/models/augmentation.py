@@ -39,7 +39,7 @@ def _window(start: np.ndarray, size: np.ndarray) -> tuple[slice, ...]:
 
 
 def rotate(volumes: torch.Tensor, rotation_vectors: np.ndarray) -> torch.Tensor:
-    """Turn each (C, X, Y, Z) volume about its centre."""
+    """Turn each (C, X, Y, Z) volume about its centre. The cut faces of a slab are continued."""
     shape = np.array(volumes.shape[2:])
     # affine_grid lists the axes backwards, and scales each to [-1, 1].
     matrices = Rotation.from_rotvec(-rotation_vectors).as_matrix() * shape / shape[:, None]
@@ -47,7 +47,7 @@ def rotate(volumes: torch.Tensor, rotation_vectors: np.ndarray) -> torch.Tensor:
     grid = affine_grid(
         torch.from_numpy(theta).to(volumes), list(volumes.shape), align_corners=False
     )
-    return grid_sample(volumes, grid, align_corners=False)
+    return grid_sample(volumes, grid, padding_mode="border", align_corners=False)
 
 
 def dilate(volume: torch.Tensor) -> torch.Tensor:

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from itertools import islice
 from math import inf, isfinite
 
 import pandas as pd
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
+from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader, Dataset
 
 from adlib.errors import InputError
 from adlib.progress import progress
 from adlib.settings import Training
+
+_REFIT_BATCHES = 4
 
 
 def pick_device(setting: str) -> torch.device:
@@ -72,6 +76,8 @@ def fit(
                 raise InputError(
                     f"{description}: the loss diverged. Lower `training.learning_rate`."
                 )
+            if settings.batch_norm == "refit":
+                _refit_batch_norm(model, train, settings, whole=epoch == settings.epochs)
             if validation:
                 losses["validation"] = cross_entropy(
                     *infer(model, validation, settings.batch_size)
@@ -83,6 +89,16 @@ def fit(
         model.load_state_dict(best)
     model.eval()
     return pd.DataFrame(history).assign(kept=lambda frame: frame.epoch == kept)
+
+
+def _refit_batch_norm(model: nn.Module, train: Dataset, settings: Training, *, whole: bool) -> None:
+    """Measure the layers' statistics afresh, on training scans without augmentation.
+
+    In a short, fast training their running averages lag far behind the weights.
+    """
+    batches = DataLoader(train, settings.batch_size, shuffle=True)
+    sample = batches if whole else islice(batches, _REFIT_BATCHES)
+    update_bn(sample, model, next(model.parameters()).device)
 
 
 @torch.no_grad()

@@ -43,7 +43,7 @@ def _gather(run: Run, model: str, file: str) -> pd.DataFrame:
             scans=scans.folder,
             unkeyed={"device": run.device},
         )
-        table = pd.read_csv(folder / file, index_col=0, float_precision="round_trip")
+        table = pd.read_csv(folder / file, index_col=0)
         parts.append(table.set_axis(scans.index))
     return pd.concat(parts)
 

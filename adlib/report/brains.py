@@ -48,7 +48,7 @@ def saliency_slices(run: Run) -> Figure | None:
         for x, side in zip((0.06, 0.94), "PA" if normal == 0 else "LR", strict=True):
             row[0].text(x, 0.03, side, color="white", ha="center", transform=row[0].transAxes)
     for axis, title in zip(axes[0], titles, strict=True):
-        axis.set_title(title)
+        axis.set_title(title, fontsize=8.5)
     for axis in axes.flat:
         axis.set(xticks=[], yticks=[], frame_on=False)
     figure.colorbar(shown, ax=axes, shrink=0.4, label="Saliency")
@@ -60,5 +60,6 @@ def _slice_through(scan: Scan) -> tuple[int, int]:
     shape = scan.labels.shape
     normal = int(np.argmin(shape)) if 3 * min(shape) < max(shape) else 1
     hippocampi = np.isin(scan.labels, regions.PAIRS["Hippocampus"])
-    others = tuple(axis for axis in range(3) if axis != normal)
-    return normal, int((hippocampi if hippocampi.any() else scan.brain).sum(axis=others).argmax())
+    return normal, int(
+        np.median(np.nonzero(hippocampi if hippocampi.any() else scan.brain)[normal])
+    )

@@ -3,6 +3,7 @@
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
@@ -23,6 +24,10 @@ class _OwnKernel(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        if sys.platform != "win32":
+            # Cluster nodes are shared. Unlike a port, a private folder's sockets are ours alone.
+            self._sockets = TemporaryDirectory()
+            self.transport, self.ip = "ipc", f"{self._sockets.name}/kernel"
 
 
 def executed_notebook(run: Run, notebook: Path) -> Path:

@@ -63,12 +63,13 @@ def network_focus(run: Run, focus: pd.DataFrame) -> str:
     own = focus[(focus.scheme == run.scheme_name) & (focus.data != VOLUMETRIC)]
     scored, sentences = own.dropna(subset="df_score"), []
     if len(scored):
+        leaders = scored[scored.df_score >= scored.df_score.max() - 1e-9].to_dict("records")
         best = scored.loc[scored.df_score.idxmax()]
         others = f", and the lowest {number(scored.df_score.min())}" if len(scored) > 1 else ""
         sentences.append(
             f"Under scheme {run.scheme_name}, the highest DF score of a network was "
-            f"{number(best.df_score)} out of 2 ({model_name(best)}){others}. Chance, over the "
-            f"{count(best.candidates, 'region')} in view, is {number(best.chance)}."
+            f"{number(best.df_score)} out of 2 ({listed(map(model_name, leaders))}){others}. "
+            f"Chance, over the {count(best.candidates, 'region')} in view, is {best.chance:.2f}."
         )
     if unscored := [model_name(row) for row in own[own.df_score.isna()].to_dict("records")]:
         sentences.append(

@@ -29,6 +29,8 @@ def networks(run: Run) -> list[str]:
         return ["This study trains no network."]
     rate = "a constant" if training.schedule == "constant" else "one cycle up to a"
     kept = "last epoch" if training.selection == "last" else "epoch of lowest validation loss"
+    refit = "Batch-normalisation statistics were then measured again on training scans. "
+    refit *= training.batch_norm == "refit"
     paragraphs = [
         "Each scan was masked to its brain, standardised to zero mean and unit variance over that "
         f"brain, resampled to {run.voxel_mm:g} mm, and centred in a box of "
@@ -37,7 +39,7 @@ def networks(run: Run) -> list[str]:
         f"The network is MedicalNet's 3D ResNet-10 with {study.network.width} channels in its "
         f"stem (the paper has 64). It was trained for {count(training.epochs, 'epoch')} with "
         f"cross-entropy and Adam, in batches of {training.batch_size}, with {rate} learning rate "
-        f"of {training.learning_rate:g}. The {kept} was tested.",
+        f"of {training.learning_rate:g}. {refit}The {kept} was tested.",
     ]
     if study.pretrains:
         paragraphs.append(pretraining(run))

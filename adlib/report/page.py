@@ -109,6 +109,6 @@ def _cell(tag: str, value: object) -> str:
     cell = value if isinstance(value, Cell) else Cell("" if pd.isna(value) else str(value))
     text = escape(cell.text)
     if cell.category in ("C1", "C2"):
-        text = f'<span class="adlib-{cell.category}">{text}&nbsp;<sup>{cell.category}</sup></span>'
+        text = f'<span class="adlib-{cell.category}">{text} <sup>{cell.category}</sup></span>'
     detail = f"<br><small>{escape(cell.detail)}</small>" if cell.detail else ""
     return f"<{tag}>{text}{detail}</{tag}>"

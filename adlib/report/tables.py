@@ -1,5 +1,7 @@
 """Results laid out for the page."""
 
+from itertools import product
+
 import pandas as pd
 
 from adlib.data.layout import UNCORRECTED
@@ -91,6 +93,18 @@ def performance(table: pd.DataFrame) -> pd.DataFrame:
         | {name: Cell(number(row[m]), interval(row, m)) for m, name in HEADINGS.items()}
         for row in table.to_dict("records")
     )
+
+
+def by_cohort(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each model, with its AUROC and BA in each cohort."""
+    rows = []
+    for (model, data), cohorts in table.groupby(["model", "data"], sort=False):
+        cells = {Cell("Model"): Cell(model, data)}
+        for row, metric in product(cohorts.to_dict("records"), ("auroc", "balanced_accuracy")):
+            value = Cell(number(row[metric]), interval(row, metric))
+            cells[Cell(HEADINGS[metric], row["cohort"])] = value
+        rows.append(cells)
+    return pd.DataFrame(rows)
 
 
 def region_cells(ranked: pd.DataFrame, *, with_values: bool) -> list[Cell]:

@@ -1,0 +1,178 @@
+"""The product as its users meet it: the command, the notebooks and the book."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from phantoms import edit_study, write_cohort, write_medicalnet, write_study
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+from adlib.errors import BuildError
+from adlib.pipeline.networks import load_network
+from adlib.pipeline.run import open_run
+from adlib.report.book import TEMPLATE, build_book
+
+NOTEBOOKS = sorted((TEMPLATE / "notebooks").glob("*.ipynb"))
+AWKWARD = '<script>alert("x")</script> $a^$ {b} ../'
+
+
+def command(name, *arguments, cwd=None):
+    # No activated environment: the command must find its own Python.
+    line = [Path(sys.executable).with_name(name), *arguments]
+    environment = os.environ | {"PATH": os.defpath}
+    return subprocess.run(line, capture_output=True, text=True, env=environment, cwd=cwd)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """`preset: paper` for one epoch, in two folds, with an external cohort."""
+    folder = tmp_path_factory.mktemp("secret {folder} é")
+    write_medicalnet(folder / "weights.pth")
+    study = write_study(folder, voxel_mm=1.0, preset="paper", folds=2, name=AWKWARD)
+    cohorts = {
+        "Clinic": write_cohort(folder, "zqx", 12, 1.0) | {"credit": AWKWARD},
+        AWKWARD: write_cohort(folder, "wvk", 4, 1.0) | {"role": "external"},
+    }
+    edit_study(study, cohorts=cohorts, network={"weights": str(folder / "weights.pth")})
+    result = command("adlib", "run", study, "--out", folder / "out")
+    assert result.returncode == 0, result.stderr
+    return study, folder / "out"
+
+
+def test_tables_one_and_two_follow_from_the_predictions(built):
+    _, out = built
+    predictions = pd.read_csv(out / "private/predictions.csv").groupby(["cohort", "model", "data"])
+    for number, cohort in ((1, "Clinic"), (2, AWKWARD)):
+        table = pd.read_csv(out / f"tables/table{number}.csv")
+        assert table.cohort.tolist() == [cohort] * 9
+        assert table.model[2] == "MedicalNet + DA"
+        for row in table.itertuples():
+            folds = predictions.get_group((row.cohort, row.model, row.data)).groupby("fold")
+            pairs = [(fold.diagnosis == "AD", fold.probability) for _, fold in folds]
+            assert row.auroc == pytest.approx(sum(roc_auc_score(y, p) for y, p in pairs) / 2)
+            balanced = sum(balanced_accuracy_score(y, p >= 0.5) for y, p in pairs) / 2
+            assert row.balanced_accuracy == pytest.approx(balanced)
+
+
+def test_only_test_scans_are_predicted(built):
+    predictions, splits = (
+        pd.read_csv(built[1] / f"private/{n}.csv") for n in ("predictions", "splits")
+    )
+    assert set(predictions.merge(splits, how="left").split) == {"test"}
+
+
+def test_nothing_outside_private_names_a_person_or_a_path(built):
+    _, out = built
+    public = [f for f in out.rglob("*") if f.is_file() and f.relative_to(out).parts[0] != "private"]
+    assert len(public) > 50
+    secrets = ["zqx0", "wvk0", out.parent.name[:7] + "{", str(out.parents[1]), str(TEMPLATE) + "/"]
+    assert not [(f.name, s) for f in public for s in secrets if s.encode() in f.read_bytes()]
+
+
+def test_pages_are_whole_labelled_and_keep_names_as_text(built):
+    pages = {path.stem: path.read_text() for path in (built[1] / "html").glob("*.html")}
+    assert {notebook.stem for notebook in NOTEBOOKS} <= set(pages)
+    assert "&lt;script&gt;alert" in pages["index"]
+    assert pages["classification"].count("adlib-published") == 2
+    assert "Figure 1." in pages["saliency"] and "_images/" in pages["saliency"]
+    for text in pages.values():
+        assert "<script>alert" not in text and "stderr" not in text
+        assert 'src="http' not in text and "Simulated data" not in text
+
+
+def test_the_run_describes_itself(built):
+    _, out = built
+    provenance = json.loads((out / "provenance.json").read_text())
+    assert provenance["format_version"] == 1
+    assert provenance["settings"]["training"]["learning_rate"] == 1e-4
+    assert set(provenance["seconds"]) == {notebook.stem for notebook in NOTEBOOKS}
+    networks = json.loads((out / "private/manifest.json").read_text())["networks"]
+    assert len(networks) == 10
+    assert load_network((out / networks[0]["checkpoint"]).parent, "cpu")[1]["width"] == 64
+
+
+def test_an_unchanged_rerun_executes_nothing_and_restores_lost_files(built):
+    study, out = built
+    files = [out / "tables/table3.csv", out / "html/focus.html"]
+    before = [file.read_bytes() for file in files]
+    for file in files:
+        file.unlink()
+    result = command("adlib", "run", study, "--out", out)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_a_failing_cell_fails_the_run_and_keeps_the_last_book(built, tmp_path):
+    study, out = built
+    for part in ("book", "notebooks"):
+        shutil.copytree(TEMPLATE / part, tmp_path / part)
+    notebook = nbformat.read(path := tmp_path / "notebooks/cohorts.ipynb", 4)
+    notebook.cells[2].source = "1 / 0"
+    nbformat.write(notebook, path)
+    before = (out / "html/cohorts.html").read_bytes()
+    with pytest.raises(BuildError, match=r"(?s)cohorts\.ipynb failed.*ZeroDivisionError"):
+        build_book(open_run(study, out), tmp_path)
+    assert (out / "html/cohorts.html").read_bytes() == before
+
+
+def test_a_notebook_runs_alone_under_papermill(study, tmp_path):
+    edit_study(study, models=["resnet_segmentation"])
+    arguments = [TEMPLATE / "notebooks/focus.ipynb", tmp_path / "done.ipynb", "-p", "study", study]
+    assert command("papermill", *arguments, cwd=tmp_path).returncode == 0
+    assert set(pd.read_csv(tmp_path / "out/phantoms/tables/table4.csv").group) == {
+        "TP",
+        "TN",
+        "FP",
+        "FN",
+    }
+    for parameter, message in (("ot", "not 'ot'. Did you mean 'out'"), ("out", "must be a path")):
+        result = command("papermill", *arguments, "-p", parameter, "0123", cwd=tmp_path)
+        assert result.returncode != 0 and message in result.stderr
+
+
+@pytest.mark.parametrize("lacking", ["networks", "volumes"])
+def test_every_chapter_copes_without_one_kind_of_model(study, tmp_path, lacking):
+    edit_study(study, models=["svm"] if lacking == "networks" else ["resnet_both", "svm"])
+    if lacking == "volumes":
+        for path in sorted(study.parent.glob("scans/*/stats/*"))[1:]:
+            path.unlink()
+    for path in NOTEBOOKS:  # in this process, as if run from the top in JupyterLab
+        cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+        names = {"study": study, "out": tmp_path / "out"}
+        for cell in cells[1:]:
+            exec(cell.source, names)
+    table = pd.read_csv(tmp_path / "out/tables/table1.csv")
+    assert table.data.tolist() == [
+        "Volumetric Features" if lacking == "networks" else "MRI + Segmentation"
+    ]
+
+
+def test_bad_input_stops_the_command_before_training_without_a_traceback(study, tmp_path):
+    assert "No problems found" in command("adlib", "check", study).stdout
+    edit_study(study, preset="paper", network={"weights": "absent.pth"})
+    for arguments in (["check", study], ["run", study, "--out", tmp_path / "out"]):
+        result = command("adlib", *arguments)
+        assert result.returncode == 1
+        assert (
+            "absent.pth: there is no such file" in result.stderr
+            and "Traceback" not in result.stderr
+        )
+    assert not list(tmp_path.rglob("checkpoint.pt"))
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_notebooks_are_stored_clean_with_one_parameters_cell(path):
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in cells)
+    assert [i for i, cell in enumerate(cells) if "parameters" in cell.metadata.tags] == [0]
+
+
+def test_importing_adlib_does_not_wait_for_its_libraries():
+    program = "import adlib.cli, sys; print({'torch', 'pandas', 'nibabel'} & set(sys.modules))"
+    assert command("python", "-c", program).stdout == "set()\n"
