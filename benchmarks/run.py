@@ -7,6 +7,7 @@ import sys
 import timeit
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 import nibabel as nib
 import numpy as np
@@ -30,19 +31,20 @@ def compare(name: str, ours: Callable, peer: Callable, tolerance: float = 1e-5) 
     print(f"{name:<58} {mine:8.3f} s  peer {theirs:8.3f} s  {theirs / mine:6.1f}×")
 
 
-def medians(folder: Path) -> None:
+def medians(folder: Path, order: Literal["C", "F"]) -> None:
     scan, segmentation = (
         nib.MGHImage.from_filename(folder / f"mri/{name}.mgz")
         for name in ("orig", "aparc.DKTatlas+aseg.deep")
     )
     values = np.asarray(scan.dataobj) * np.random.default_rng(0).random(scan.shape, np.float32)
-    values = np.asfortranarray(values)
-    labels = np.asarray(segmentation.dataobj).astype(np.int16)
+    # SciPy is several times slower in the Fortran order that nibabel loads, so time both.
+    values = np.array(values, order=order)
+    labels = np.array(segmentation.dataobj, np.int16, order=order)
     ids = np.unique(labels)[1:]  # the peer gets these, and the scaling, for nothing
     scaled = (values - values.min()) / np.ptp(values)
     images = [nib.Nifti1Image(data, scan.affine) for data in (values, labels)]
     compare(
-        f"region_medians, {folder.name}, against SciPy",
+        f"region_medians, {folder.name}, {order} order, against SciPy",
         lambda: adlib.region_medians(*images),
         lambda: ndimage.labeled_comprehension(scaled, labels, ids, np.median, float, np.nan),
     )
@@ -87,7 +89,8 @@ if __name__ == "__main__":
     if not folders:
         print("region_medians is skipped: name a FastSurfer folder to time it on.")
     for scan_folder in folders:
-        medians(scan_folder)
+        medians(scan_folder, "C")
+        medians(scan_folder, "F")
     saliency(8, (52, 64, 52))
     saliency(64, (96, 112, 96))
     intervals(100)

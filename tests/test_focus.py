@@ -32,7 +32,10 @@ def test_medians_match_scipy_under_any_axis_order(seed, axes, signs):
     values = rng.normal(size=(5, 6, 7))
     labels = rng.choice([0, 17, 2006, 9999], values.shape).astype(np.int16)
     turned = image(values).as_reoriented(np.column_stack([axes, signs]))
-    medians = region_medians(turned, image(labels))
+    medians = region_medians(
+        turned,
+        image(labels).as_reoriented([[seed % 3, -1], [(seed + 1) % 3, 1], [(seed + 2) % 3, 1]]),
+    )
     assert medians.index.tolist() == ["Left-Hippocampus", "ctx-rh-entorhinal", "label-9999"]
     np.testing.assert_allclose(medians, by_scipy(values, labels))
 
@@ -53,6 +56,14 @@ def test_a_coarse_map_keeps_a_region_of_one_voxel():
     elsewhere = nib.affines.from_matvec(np.eye(3), [99, 0, 0])
     with pytest.raises(InputError, match="covers no region"):
         region_medians(ramp, image(labels, elsewhere))
+
+
+@pytest.mark.parametrize(
+    ("label", "message"), [(0, "from 0 to 0"), (-2, "from -2"), (2.5, "whole")]
+)
+def test_a_segmentation_without_proper_labels_is_refused(label, message):
+    with pytest.raises(InputError, match=message):
+        region_medians(image(np.ones((2, 2, 2))), image(np.full((2, 2, 2), float(label))))
 
 
 def test_a_constant_map_gives_zeros_a_warning_and_no_score():

@@ -24,11 +24,14 @@ def test_the_demo(tmp_path):
     largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
     print(f"\nDemo: {first:.0f} s, rerun {again:.0f} s, largest process {largest:.2f} GB")
     table = pd.read_csv(tmp_path / "tables/table1.csv")
-    splits = pd.read_csv(tmp_path / "private/splits.csv").query("cohort in @table.cohort")
+    splits = pd.read_csv(tmp_path / "private/splits.csv")
     predictions = pd.read_csv(tmp_path / "private/predictions.csv")
-    networks = predictions.query("data == 'MRI' and cohort in @table.cohort").groupby("model")
+    networks = (
+        predictions[predictions.cohort.isin(table.cohort)].query("data == 'MRI'").groupby("model")
+    )
     aurocs = networks.apply(lambda rows: roc_auc_score(rows.diagnosis == "AD", rows.probability))
     print(aurocs)
+    splits = splits[splits.cohort.isin(table.cohort)]
     assert len(splits) >= 200 and (splits.split == "test").sum() >= 60
     assert 0.85 <= aurocs.max() < 0.99
 

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,12 @@ class Volume:
     @property
     def spacing(self) -> np.ndarray:
         return nib.affines.voxel_sizes(self.affine)
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        # NumPy reduces several times faster along axes that run forwards in memory.
+        data = np.flip(self.data, tuple(np.flatnonzero(np.array(self.data.strides) < 0)))
+        return float(data.min()), float(data.max())
 
     def shares_grid(self, other: "Volume") -> bool:
         return self.data.shape == other.data.shape and np.allclose(
@@ -85,14 +92,15 @@ def read_image(source: ImageLike) -> Volume:
         ) from None
     if data.dtype.kind not in "buif":
         raise InputError(f"{name}: its voxels are not real numbers. Export a greyscale image.")
-    if data.dtype.kind == "f" and not np.isfinite(data).all():
-        raise InputError(f"{name}: it holds NaN or infinite values. Replace them, with 0 say.")
     data = data.reshape(data.shape[:3]).astype(data.dtype.newbyteorder("="), copy=False)
     turn = nib.orientations.io_orientation(affine)
-    return Volume(
+    volume = Volume(
         nib.orientations.apply_orientation(data, turn),
         affine @ nib.orientations.inv_ornt_aff(turn, data.shape),
     )
+    if data.dtype.kind == "f" and not np.isfinite(volume.extremes).all():
+        raise InputError(f"{name}: it holds NaN or infinite values. Replace them, with 0 say.")
+    return volume
 
 
 def _checked_affine(name: str, image: Any) -> np.ndarray:
@@ -119,26 +127,36 @@ def _checked_affine(name: str, image: Any) -> np.ndarray:
 
 def read_labels(source: ImageLike) -> Volume:
     volume = read_image(source)
-    labels = volume.data
-    if labels.dtype.kind == "f":
-        labels = np.rint(labels)  # a scaled integer file can give 2.99995 for 3
-        if np.abs(labels - volume.data).max() > 1e-3:
+    return Volume(as_labels(volume.data, describe(source)), volume.affine)
+
+
+def as_labels(values: np.ndarray, name: str) -> np.ndarray:
+    labels = values
+    if values.dtype.kind == "f":
+        labels = np.rint(values)  # a scaled integer file can give 2.99995 for 3
+        if np.abs(labels - values).max(initial=0) > 1e-3:
             raise InputError(
-                f"{describe(source)}: its labels are not whole numbers. Give a segmentation, "
-                "and resample it only with nearest-neighbour interpolation."
+                f"{name}: its labels are not whole numbers. Give a segmentation, and resample it "
+                "only with nearest-neighbour interpolation."
             )
-    if labels.min() < 0 or not 0 < int(labels.max()) <= MAX_LABEL:
+    low, high = int(labels.min(initial=0)), int(labels.max(initial=0))
+    if low < 0 or not 0 < high <= MAX_LABEL:
         raise InputError(
-            f"{describe(source)}: its labels run from {labels.min():g} to {labels.max():g}. Give "
-            f"a segmentation with 0 as background and regions numbered up to {MAX_LABEL}."
+            f"{name}: its labels run from {low} to {high}. Give a segmentation with 0 as "
+            f"background and regions numbered up to {MAX_LABEL}."
         )
-    return Volume(labels.astype(np.uint16, copy=False), volume.affine)
+    return labels.astype(np.uint16, copy=False)
 
 
 def bounding_box(mask: np.ndarray, margin: np.ndarray | int = 0) -> tuple[slice, ...]:
     """The smallest box round the non-zero voxels, widened by `margin` voxels where it can be."""
-    box = []
-    for axis, extra in enumerate(np.broadcast_to(margin, 3)):
-        used = np.flatnonzero(mask.any(axis=tuple(a for a in range(3) if a != axis)))
-        box.append(slice(max(used[0] - extra, 0), min(used[-1] + 1 + extra, mask.shape[axis])))
-    return tuple(box)
+    filled = mask != 0
+    plane = filled.any(axis=2)
+    if not plane.any():
+        return (slice(0, 0),) * 3
+    x, y = np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0))
+    z = np.flatnonzero(filled[x[0] : x[-1] + 1, y[0] : y[-1] + 1].any(axis=(0, 1)))
+    return tuple(
+        slice(max(used[0] - extra, 0), min(used[-1] + 1 + extra, size))
+        for used, extra, size in zip((x, y, z), np.broadcast_to(margin, 3), mask.shape, strict=True)
+    )

@@ -4,21 +4,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adlib.data.images import Volume, bounding_box
+from adlib.data.images import Volume, as_labels, bounding_box
 
 
 class Parcellation:
-    """Sorts the labelled voxels once, so that any image can then be cut into regions."""
+    """Sorts the labelled voxels once, so that any image can then be cut into regions.
 
-    def __init__(self, labels: Volume) -> None:
+    A brain fills a twentieth of FastSurfer's cube, so only those voxels are checked and converted.
+    """
+
+    def __init__(self, labels: Volume, name: str = "The segmentation") -> None:
         self.labels = labels
         self._box = bounding_box(labels.data)
-        self._inside = labels.data[self._box] > 0
-        flat = labels.data[self._box][self._inside]
-        self._order = np.argsort(flat, kind="stable")  # a radix sort, since labels are uint16
-        counts = np.bincount(flat)
-        self._ids = np.flatnonzero(counts)
-        self._ends = np.cumsum(counts[self._ids])
+        self._axes = np.argsort(np.abs(labels.data.strides))[::-1]  # read in memory order
+        boxed = labels.data[self._box].transpose(self._axes)
+        self._inside = boxed != 0
+        flat = as_labels(boxed[self._inside], name)
+        # Neighbours mostly share a label, so there are far fewer runs to sort than voxels.
+        starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
+        by_label = np.argsort(flat[starts], kind="stable")
+        lengths, starts = np.diff(starts, append=len(flat))[by_label], starts[by_label]
+        offsets = lengths.cumsum() - lengths
+        self._order = np.repeat(starts - offsets, lengths) + np.arange(len(flat))
+        self._ids, first_runs = np.unique(flat[starts], return_index=True)
+        self._cuts = offsets[first_runs[1:]]
 
     def split(self, image: Volume) -> Iterator[tuple[int, np.ndarray]]:
         """Each label with the image's values in it, on the segmentation's grid.
@@ -26,11 +35,11 @@ class Parcellation:
         Voxels outside the image's field of view are left out, and so is a region with no others.
         """
         if image.shares_grid(self.labels):
-            values = image.data[self._box][self._inside]
+            values = image.data[self._box].transpose(self._axes)[self._inside]
         else:
-            voxels = np.array(np.nonzero(self._inside))
+            voxels = np.array(np.nonzero(self._inside))[np.argsort(self._axes)]
             values = image.sample(voxels, self.labels.crop(self._box).affine)
-        regions = np.split(values[self._order], self._ends[:-1])
+        regions = np.split(values.take(self._order), self._cuts)
         for label, region in zip(self._ids, regions, strict=True):
-            if (seen := region[~np.isnan(region)]).size:
+            if label and (seen := region[~np.isnan(region)]).size:
                 yield int(label), seen

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adlib.data import regions
-from adlib.data.images import ImageLike, Volume, describe, read_image, read_labels
+from adlib.data.images import ImageLike, Volume, describe, read_image
 from adlib.data.parcellation import Parcellation
 from adlib.errors import InputError
 
@@ -21,7 +21,7 @@ def region_medians(map: ImageLike, segmentation: ImageLike) -> pd.Series:
     A constant map gives zeros and a warning.
     """
     values = read_image(map)
-    medians = scaled_medians(values, Parcellation(read_labels(segmentation)))
+    medians = scaled_medians(values, Parcellation(read_image(segmentation), describe(segmentation)))
     if medians.empty:
         raise InputError(
             f"{describe(map)}: it covers no region of {describe(segmentation)}. Check that the two "
@@ -34,11 +34,16 @@ def region_medians(map: ImageLike, segmentation: ImageLike) -> pd.Series:
 
 def scaled_medians(values: Volume, parcellation: Parcellation) -> pd.Series:
     """As `region_medians`, but NaN for a constant map."""
-    low, high = float(values.data.min()), float(values.data.max())
-    medians = {regions.name_of(label): np.median(v) for label, v in parcellation.split(values)}
+    low, high = values.extremes
+    medians = {regions.name_of(label): _median(v) for label, v in parcellation.split(values)}
     # Scaling is monotonic, so the medians can be scaled in place of every voxel.
     scaled = (pd.Series(medians, dtype=float) - low) / (high - low or np.nan)
     return scaled.rename("M_r").rename_axis("region")
+
+
+def _median(values: np.ndarray) -> float:
+    ordered = np.sort(values)  # vectorised, and so faster than the selection in np.median
+    return (float(ordered[(len(ordered) - 1) // 2]) + float(ordered[len(ordered) // 2])) / 2
 
 
 def regions_in_view(medians: pd.DataFrame) -> pd.DataFrame:
