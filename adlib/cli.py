@@ -43,8 +43,8 @@ def check(study: Annotated[Path, typer.Argument(help="A study file.")]) -> None:
     for cohort, reasons in checked.left_out.items():
         for reason, rows in reasons[reasons > 0].items():
             print(f"{cohort}: {rows} left out. {reason}.")
-    print(findings.volumes(checked))
-    print("No problems found.")
+    notes = findings.shared_numbers(checked), findings.volumes(checked), "No problems found."
+    print(*filter(None, notes), sep="\n")
 
 
 @app.command()

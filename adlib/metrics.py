@@ -47,6 +47,7 @@ def summarise(predictions: pd.DataFrame, *, resamples: int, seed: int) -> dict[s
 
     Scans are scored within each fold, and the folds averaged. A resample draws whole people, within
     their diagnosis and fold; someone who is tested in every fold counts as often in each.
+    A person alone in their diagnosis and fold cannot be resampled, and then there is no interval.
     """
     person, _ = pd.factorize(predictions.participant_id, sort=True)
     strata = predictions.groupby(person).agg({"diagnosis": "first", "fold": "min"})
@@ -66,11 +67,15 @@ def summarise(predictions: pd.DataFrame, *, resamples: int, seed: int) -> dict[s
     for done in range(0, resamples, _RESAMPLES_AT_ONCE):
         counts = np.empty((min(_RESAMPLES_AT_ONCE, resamples - done), len(strata)))
         for group in members:
+            # Drawing one fewer (Rao and Wu's bootstrap) keeps small groups from looking precise.
             size = len(group)
-            counts[:, group] = rng.multinomial(size, np.full(size, 1 / size), len(counts))
+            draws = rng.multinomial(size - 1, np.full(size, 1 / size), len(counts))
+            counts[:, group] = draws * size / max(size - 1, 1)
         scores.append(score(counts))
     estimate = score(np.ones((1, len(strata))))[0]
     low, high = np.percentile(np.concatenate(scores), [2.5, 97.5], axis=0)
+    if min(map(len, members)) == 1:
+        low = high = np.full(len(METRICS), np.nan)
     summary = dict(zip(METRICS, estimate, strict=True))
     for name, *interval in zip(METRICS, low, high, strict=True):
         summary[f"{name}_ci_low"], summary[f"{name}_ci_high"] = interval

@@ -1,7 +1,8 @@
 import shutil
 
+import numpy as np
 import pytest
-from phantoms import edit_study
+from phantoms import edit_study, write_cohort, write_scan
 
 from adlib import InputError
 from adlib.pipeline.performance import all_predictions
@@ -32,6 +33,7 @@ def test_every_problem_is_listed_at_once(study):
         ({"fastsurfer": "scans"}, "it has none of orig_nu.mgz"),
         ({"stats": SCAN + "/absent.stats"}, "nor does any other"),
         ({"image": SCAN + "/mri"}, "mri: Is a directory"),
+        ({"stats": "scans/zqx000_M0/stats/aseg+DKT.stats"}, "more than one scan has this"),
         ({"table": "absent.csv"}, "absent.csv: No such file"),
         ({"volumes": "absent.csv"}, "absent.csv: No such file"),
     ],
@@ -65,7 +67,7 @@ def test_named_files_without_volumes_are_measured(study):
     }
     features = check_study(edit_study(study, named | {"fastsurfer": None})).features
     assert features.shape == (15, 700)
-    assert set(features["Left-Hippocampus_Volume_mm3"].round(3)) == {8 * 6 * 5 * 27}
+    assert set(features["Left-Hippocampus_Volume_mm3_in_view"].round(3)) == {8 * 6 * 5 * 27}
 
 
 def test_a_scan_without_volumes_leaves_only_the_volumetric_models(study, tmp_path):
@@ -75,3 +77,49 @@ def test_a_scan_without_volumes_leaves_only_the_volumetric_models(study, tmp_pat
     assert people["resnet_mri"] - people["svm"] == {"zqx003"}
     assert tables.cohort_flow(run).iloc[-1].tolist() == ["Of those, without volumes", 1]
     assert "leave out 1 scan with no volumes" in findings.volumes(run)
+
+
+def with_external(study, volumes):
+    external = write_cohort(study.parent, "wvk", 4) | {"role": "external", "volumes": "v.csv"}
+    rows = "".join(f"wvk00{n},M0,{value}\n" for n, value in enumerate(volumes))
+    (study.parent / "v.csv").write_text("participant_id,session_id,Left-Hippocampus\n" + rows)
+    return edit_study(
+        study, cohorts={"Clinic": write_cohort(study.parent, "zqx", 12), "X": external}
+    )
+
+
+def test_an_external_cohort_with_fewer_features_leaves_the_internal_results_alone(study, tmp_path):
+    alone = all_predictions(open_run(edit_study(study, models=["svm"]), tmp_path / "out"))
+    run = open_run(with_external(study, [230, 240, 250, 0]), tmp_path / "out")
+    both = all_predictions(run)
+    assert both[both.cohort == "Clinic"].equals(alone)
+    assert both[both.cohort == "X"].participant_id.tolist() == ["wvk000", "wvk001", "wvk002"]
+    assert "For X, models are refitted on the 1 it shares" in findings.volumes(run)
+
+
+def test_volumes_in_another_unit_are_refused(study):
+    with pytest.raises(InputError, match="'X' are 1002 times smaller"):
+        check_study(with_external(study, [0.24] * 4))
+
+
+def test_voxel_counts_are_no_feature_where_voxel_sizes_differ(study):
+    assert "Left-Hippocampus_NVoxels" in check_study(study).training_features
+    write_scan(study.parent / "scans/zqx001_M0", np.random.default_rng(1), 1, voxel_mm=2.5)
+    assert {name.rpartition("_")[2] for name in check_study(study).training_features} == {
+        "mm3",
+        "normMean",
+    }
+
+
+def test_one_missing_stats_file_does_not_switch_the_cohort_to_aseg(study):
+    for path in (paths := sorted(study.parent.glob("scans/*/stats/aseg+DKT.stats"))):
+        shutil.copy(path, path.with_name("aseg.stats"))
+    paths[0].unlink()
+    run = check_study(study)
+    assert (run.feature_sources["Clinic"].origin, len(run.features)) == ("aseg+DKT.stats", 14)
+
+
+def test_a_scan_with_none_of_the_features_in_use_is_not_imputed(study):
+    header = "# ColHeaders SegId Volume_mm3 StructName\n"
+    (study.parent / "scans/zqx001_M0/stats/aseg+DKT.stats").write_text(header + "24 9 CSF\n")
+    assert len(check_study(study).features) == 14

@@ -4,9 +4,11 @@ import pytest
 
 from adlib import InputError, read_stats
 from adlib.data import regions
-from adlib.data.features import flatten, read_volumes, shared_features
+from adlib.data.features import flatten, measure_features
 from adlib.data.images import Volume, read_image, read_labels
+from adlib.data.scans import Scan, read_scan
 from adlib.data.stats import measure_stats
+from adlib.data.volumes import read_volumes
 
 STATS = """# Title Segmentation Statistics
 # NRows 3
@@ -15,7 +17,7 @@ STATS = """# Title Segmentation Statistics
   2 2006  20  19.0  ctx-rh-entorhinal  70
   3 9999   0   0.0  Something-New  0
 """
-SCANS = pd.DataFrame({"participant_id": ["p", "q", "r"], "session_id": ["1", "1", "1"]})
+SCANS = pd.DataFrame({"participant_id": ["p", "q", "r"], "session_id": "1", "visits": 1})
 
 
 def test_structures_get_todays_names(write):
@@ -83,7 +85,8 @@ def test_an_asegstats2table_file_joins_by_folder_name(write):
     ("rows", "scans", "message"),
     [
         ("p,1\np,2\n", SCANS, "not clear which"),
-        ("p,1\n", SCANS.assign(participant_id="p", session_id=list("123")), "not clear which"),
+        ("p,1\n", SCANS.assign(visits=2), "not clear which"),
+        ("p,1\n7,2\n", SCANS.assign(participant_id=["p", "007", "r"]), "'7' is written '007'"),
         ("sub-p,1\n", SCANS, "no row matches"),
     ],
 )
@@ -92,7 +95,13 @@ def test_an_uncertain_join_is_refused(write, rows, scans, message):
         read_volumes(write("participant_id,CSF\n" + rows), scans, {})
 
 
-def test_cohorts_use_the_features_that_they_share():
-    features = pd.DataFrame([{"b": 1, "a": 2, "only": 3}, {"a": 4, "b": 5}])
-    shared = shared_features(features, pd.Series(["one", "two"]))
-    assert shared.to_dict("list") == {"a": [2, 4], "b": [1, 5]}
+def test_measured_features_ignore_gain_and_do_not_pass_a_slab_off_as_a_brain(shared):
+    mri = shared / "data/oasis1-fastsurfer/OAS1_0001_MR1/mri"
+    scan = read_scan(mri / "orig.mgz", mri / "aparc.DKTatlas+aseg.deep.mgz", mri / "mask.mgz")
+    whole = measure_features(scan)
+    assert whole["Left-Hippocampus_NVoxels"] == 3687
+    gain = 105 / np.median(scan.image[np.isin(scan.labels, [2, 41, 77])])
+    assert whole["CSF_normMax"] == pytest.approx(gain * scan.image[scan.labels == 24].max())
+    assert measure_features(Scan(scan.image * 8, scan.labels, scan.brain, scan.affine)) == whole
+    slab = Scan(*(a[:, 70:80] for a in (scan.image, scan.labels, scan.brain)), scan.affine)
+    assert not set(measure_features(slab)) & set(whole)

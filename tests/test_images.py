@@ -132,3 +132,9 @@ def test_a_real_head_without_a_mask_loses_its_skull(shared):
     drawn, given = read_scan(*files), read_scan(*files, mri / "mask.mgz")
     assert drawn.brain.sum() == pytest.approx(given.brain.sum(), rel=0.15)
     assert (drawn.labels > 0).sum() == 911_281
+
+
+def test_a_header_in_a_file_of_its_own_is_refused(tmp_path):
+    nib.save(nib.Nifti1Pair(DATA, np.eye(4)), tmp_path / "x.img")  # the store hashes one file
+    with pytest.raises(InputError, match="not supported"):
+        read_image(tmp_path / "x.img")

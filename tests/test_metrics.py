@@ -57,3 +57,12 @@ def test_one_class_gives_only_the_metrics_that_it_defines():
     summary = summarise(predictions(list("ab"), [0, 0], [0.2, 0.7]), resamples=100, seed=0)
     assert summary["specificity"] == summary["accuracy"] == 0.5
     assert np.isnan([summary[name] for name in ("auroc", "auprc", "sensitivity", "f1")]).all()
+
+
+def test_intervals_cover_chance_in_small_folds_and_are_absent_in_the_smallest():
+    rng, people = np.random.default_rng(0), np.arange(40)
+    tables = [predictions(people, people % 2, rng.random(40), people // 8) for _ in range(200)]
+    ends = pd.DataFrame(summarise(table, resamples=300, seed=0) for table in tables)
+    assert ((ends.auroc_ci_low <= 0.5) & (ends.auroc_ci_high >= 0.5)).mean() >= 0.92
+    pairs = summarise(tables[0].assign(fold=people // 2), resamples=100, seed=0)
+    assert np.isnan(pairs["auroc_ci_low"]) and not np.isnan(pairs["auroc"])

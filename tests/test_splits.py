@@ -10,9 +10,12 @@ from adlib.data.splits import make_splits
 from adlib.study import Study
 
 
-def study_of(own_ids=False, **settings):
+def study_of(own_ids=False, folder="y", **settings):
     cohort = {"table": "t.csv", "fastsurfer": "x"}
-    cohorts = {"A": cohort, "B": cohort | {"role": "external", "own_ids": own_ids}}
+    cohorts = {
+        "A": cohort,
+        "B": cohort | {"role": "external", "own_ids": own_ids, "fastsurfer": folder},
+    }
     return Study(cohorts=cohorts, file=Path("s.yml"), **settings)
 
 
@@ -61,9 +64,10 @@ def test_a_person_in_two_cohorts_is_refused_unless_ids_are_the_cohorts_own():
     with pytest.raises(InputError, match="'p0' is in more than one cohort"):
         make_splits(study_of(), both)
     assert len(make_splits(study_of(own_ids=True), both)) == 7
-    assert (
-        len(make_splits(study_of(), both.assign(participant_id=both.participant_id.str[1:]))) == 7
-    )
+    numbered = both.assign(participant_id=both.participant_id.str.replace("p", "sub-"))
+    assert len(make_splits(study_of(), numbered)) == 7
+    with pytest.raises(InputError, match="'sub-0' is in more than one cohort"):
+        make_splits(study_of(folder="x"), numbered)
 
 
 @pytest.mark.parametrize(("ad", "message"), [(0, "has no AD"), (3, "too few to split")])

@@ -31,10 +31,14 @@ _BASELINE_SESSIONS = {"bl", "baseline", "sc", "screening"}
 
 @dataclass(frozen=True)
 class CohortTable:
-    """`scans` and `cells`, the text as written, are indexed by the file's line numbers."""
+    """Indexed by the file's line numbers.
+
+    `cells` is the text as written. `visits` counts all of a person's rows, those left out too.
+    """
 
     scans: pd.DataFrame
     cells: pd.DataFrame
+    visits: pd.Series
     left_out: dict[str, int]
 
 
@@ -87,7 +91,8 @@ def read_cohort_table(
     if not kept.any():
         raise InputError(f"{path}: nobody is AD or CN at every visit. Check the diagnoses.")
     absent = [name for name in ("site", "split") if name not in cells]
-    return CohortTable(scans[kept].drop(columns=absent), cells[kept], left_out)
+    visits = scans.groupby("participant_id").participant_id.transform("size")
+    return CohortTable(scans[kept].drop(columns=absent), cells[kept], visits[kept], left_out)
 
 
 def _read_cells(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:

@@ -105,8 +105,8 @@ def read_image(source: ImageLike) -> Volume:
 
 def _checked_affine(name: str, image: Any) -> np.ndarray:
     """Check all that the header says, before any voxel is read."""
-    if not isinstance(image, nib.Nifti1Pair | nib.MGHImage):
-        raise InputError(f"{name}: this format is not supported. Convert it to NIfTI or MGZ.")
+    if not isinstance(image, nib.Nifti1Image | nib.MGHImage):
+        raise InputError(f"{name}: this format is not supported. Convert it to .nii.gz or .mgz.")
     shape = tuple(map(int, image.shape))
     if len(shape) < 3 or prod(shape[3:]) != 1 or 0 in shape:
         raise InputError(f"{name}: its shape is {shape}. Give one 3D volume per file.")
@@ -116,7 +116,7 @@ def _checked_affine(name: str, image: Any) -> np.ndarray:
     affine = image.affine
     if affine is None or not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
         raise InputError(f"{name}: its affine is not valid, {fix}.")
-    if isinstance(image, nib.Nifti1Pair):
+    if isinstance(image, nib.Nifti1Image):
         forms = [form for form, code in (image.get_sform(True), image.get_qform(True)) if code]
         if not forms:
             raise InputError(f"{name}: neither qform nor sform is set, {fix}.")

@@ -20,10 +20,7 @@ _SEGMENTATIONS = (
     "aseg.mgz",
 )
 _MASKS = ("mask.mgz", "brainmask.mgz")
-_STATS_FAMILIES = (
-    ("aseg+DKT.VINN.stats", "aseg+DKT.stats", "aparc.DKTatlas+aseg.deep.volume.stats"),
-    ("aseg.stats",),
-)
+_STATS = ("aseg+DKT.VINN.stats", "aseg+DKT.stats", "aparc.DKTatlas+aseg.deep.volume.stats")
 
 
 def find_files(
@@ -58,9 +55,9 @@ def find_files(
             files["segmentation"] = _one_kind(mri, shared or _SEGMENTATIONS, problems)
         files["mask"] = _best(mri, _held_by_all(mri, _MASKS))
         if not cohort.volumes:
-            files["stats"] = max(
-                (_best(stats, names) for names in _STATS_FAMILIES), key=pd.Series.count
-            )
+            # aseg.stats has no cortex, so it serves only where most scans have nothing better.
+            full, basic = _best(stats, _STATS), _best(stats, ("aseg.stats",))
+            files["stats"] = full if 2 * full.count() >= basic.count() else basic
     for kind in KINDS:
         if template := getattr(cohort, kind):
             with problems.gather():

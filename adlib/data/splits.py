@@ -74,12 +74,12 @@ def _split_cohort(study: Study, name: str, people: pd.DataFrame) -> list[pd.Seri
 
 
 def _shared_people(study: Study, scans: pd.DataFrame) -> list[str]:
-    """Plain numbers collide between cohorts by chance. Any other shared id is a leak."""
-    people = scans[PERSON].drop_duplicates(ignore_index=True)
+    """Cohorts with scans in different places may both number people 1, 2, 3. Else it is a leak."""
+    places = {name: c.image or c.fastsurfer for name, c in study.cohorts.items() if not c.own_ids}
+    people = scans.loc[scans.cohort.isin(places), PERSON].drop_duplicates(ignore_index=True)
     numbered = people.participant_id.str.fullmatch(r"(sub-)?\d+")
-    exempt = people.cohort.isin([name for name, cohort in study.cohorts.items() if cohort.own_ids])
-    people = people[~numbered & ~exempt]
     folded = people.participant_id.str.casefold()
+    folded = folded.mask(numbered, folded + " in " + people.cohort.map(places))
     return [
         f"{' and '.join(str(study.path(study.cohorts[name].table)) for name in rows.cohort)}: "
         f"participant {rows.participant_id.iloc[0]!r} is in more than one cohort, so could be in "

@@ -1,20 +1,22 @@
 """What a study's cohorts hold: their scans, their files and their volumetric features."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
 from adlib.data.cohorts import COLUMNS, in_visit_order, read_cohort_table
 from adlib.data.features import (
+    check_stats_files,
+    comparable_features,
     flatten,
-    read_volumes,
-    refuse_mixed_corpus_callosum,
-    shared_features,
+    region_of,
+    unit_ratios,
 )
 from adlib.data.layout import find_files
 from adlib.data.stats import read_stats
+from adlib.data.volumes import read_volumes
 from adlib.errors import Problems
-from adlib.pipeline.scans import measured_features
+from adlib.pipeline.scans import stored_features
 from adlib.study import Study
 
 
@@ -26,6 +28,7 @@ def list_scans(study: Study, problems: Problems) -> tuple[pd.DataFrame, pd.DataF
             table = read_cohort_table(study.path(cohort.table), cohort.columns, cohort.codes)
             files = find_files(study, cohort, table.cells, problems)
             scans = in_visit_order(table.scans.reindex(columns=COLUMNS).join(files))
+            scans["visits"] = table.visits
             measure = not cohort.volumes and not cohort.stats and files.stats.isna().all()
             first = ~scans.participant_id.duplicated()
             parts.append(
@@ -37,27 +40,69 @@ def list_scans(study: Study, problems: Problems) -> tuple[pd.DataFrame, pd.DataF
     return pd.concat(parts, ignore_index=True), pd.DataFrame(left_out)
 
 
+@dataclass(frozen=True)
+class FeatureSource:
+    """`used` is what a cohort's models read: for an external one, what it shares with training."""
+
+    origin: str
+    found: int
+    unused_columns: int
+    used: list[str]
+
+
 def gather_features(
     study: Study, scans: pd.DataFrame, problems: Problems
-) -> tuple[pd.DataFrame, dict[str, dict[str, Any]]]:
-    """The features that the cohorts share, for the scans that have any, and what each one had."""
+) -> tuple[pd.DataFrame, dict[str, FeatureSource]]:
+    """The features of the scans that have any, and where each cohort's came from."""
     parts, found = [pd.DataFrame()], {}
     for name, rows in scans.groupby("cohort", sort=False):
-        cohort, unused = study.cohorts[name], 0
         with problems.gather():
-            if cohort.volumes:
-                origin = "a table of volumes"
-                features, unused = read_volumes(study.path(cohort.volumes), rows, cohort.columns)
-            elif rows.measure.all():
-                origin = "measured from the images"
-                features = pd.DataFrame(list(map(measured_features, rows.folder)), rows.index)
-            else:
-                origin, read = "stats files", {}
-                for index, path in rows.stats.dropna().items():
-                    with problems.gather():
-                        read[index] = flatten(read_stats(path))
-                features = pd.DataFrame(read.values(), list(read))
-                refuse_mixed_corpus_callosum(features, rows.stats)
+            features, origin, unused = _cohort_features(study, name, rows, problems)
             parts.append(features)
-            found[name] = {"origin": origin, "features": features.shape[1], "unused": unused}
-    return shared_features(pd.concat(parts), scans.cohort), found
+            found[name] = origin, features.shape[1], unused
+    features = pd.concat(parts)
+    ratios = unit_ratios(features, scans.cohort)
+    problems.extend(
+        f"{study.file}: the volumes of cohort {name!r} are {1 / ratio:.0f} times smaller than "
+        "another cohort's. Give every cohort's volumes in mm³."
+        for name, ratio in ratios[ratios < 0.2].items()
+    )
+
+    def used(cohort: str) -> list[str]:
+        # An external cohort has no say in what the internal ones are trained and tested on.
+        return comparable_features(
+            features, scans[(scans.role == "internal") | (scans.cohort == cohort)]
+        )
+
+    sources = {name: FeatureSource(*facts, used(name)) for name, facts in found.items()}
+    # A scan with none of the features in use would be all imputed, so it has no volumes either.
+    for name, source in sources.items():
+        if source.used:
+            rows = features.loc[scans.cohort[features.index] == name, source.used]
+            features = features.drop(rows.index[rows.isna().all(axis=1)])
+    return features, sources
+
+
+def _cohort_features(
+    study: Study, name: str, scans: pd.DataFrame, problems: Problems
+) -> tuple[pd.DataFrame, str, int]:
+    cohort, unused = study.cohorts[name], 0
+    if cohort.volumes:
+        origin = "a table of volumes"
+        features, unused = read_volumes(study.path(cohort.volumes), scans, cohort.columns)
+    elif scans.measure.all():
+        origin = "measured from the images"
+        features = pd.DataFrame(list(map(stored_features, scans.folder)), scans.index)
+    else:
+        read = {}
+        for index, path in scans.stats.dropna().items():
+            with problems.gather():
+                read[index] = flatten(read_stats(path))
+        features = pd.DataFrame(read.values(), list(read))
+        check_stats_files(features, scans.stats)
+        # A file that the study names itself may be named for its participant.
+        known = sorted({path.name for path in scans.stats.dropna() if not cohort.stats})
+        origin = ", ".join(known) or "stats files"
+    # A segmentation that failed leaves every structure at 0.
+    structures = features.drop(columns=[f for f in features if not region_of(f)])
+    return features[(structures.fillna(0) != 0).any(axis=1)], origin, unused

@@ -21,7 +21,7 @@ def fitted_models(run: Run) -> list[str]:
         return list(run.study.models)
     if not run.study.networks:
         raise InputError(
-            f"{run.study.file}: `models` lists only volumetric models, and too few training scans "
+            f"{run.study.file}: `models` lists only volumetric models, and too few scans "
             "have volumes. Add the missing volumes, or a network."
         )
     return run.study.networks

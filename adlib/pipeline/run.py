@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 import torch
@@ -16,7 +15,7 @@ from adlib.models.resnet import ResNet10
 from adlib.models.training import pick_device
 from adlib.models.weights import download_medicalnet, load_trunk
 from adlib.pipeline.demo import demo_study
-from adlib.pipeline.inventory import gather_features, list_scans
+from adlib.pipeline.inventory import FeatureSource, gather_features, list_scans
 from adlib.pipeline.outputs import Outputs
 from adlib.pipeline.scans import automatic_voxel_size, common_box, prepare_scans
 from adlib.store import Store
@@ -32,7 +31,7 @@ class Run:
     left_out: pd.DataFrame
     splits: pd.DataFrame
     features: pd.DataFrame
-    feature_sources: dict[str, dict[str, Any]]
+    feature_sources: dict[str, FeatureSource]
     schemes: dict[str, Scheme]  # the study's own comes first
     voxel_mm: float
     box: tuple[int, ...]
@@ -50,6 +49,10 @@ class Run:
     @property
     def scheme(self) -> Scheme:
         return self.schemes[self.scheme_name]
+
+    @property
+    def training_features(self) -> list[str]:
+        return self.feature_sources[self.scans.cohort[self.scans.role == "internal"].iloc[0]].used
 
     def scans_in(self, fold: int, split: str) -> pd.DataFrame:
         people = self.splits[(self.splits.fold == fold) & (self.splits.split == split)]

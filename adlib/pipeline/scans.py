@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adlib.data.features import flatten
+from adlib.data.features import measure_features
 from adlib.data.images import Volume, read_labels
 from adlib.data.scans import network_input, read_scan
-from adlib.data.stats import measure_stats
 from adlib.errors import InputError, Problems
 from adlib.parallel import map_in_threads
 from adlib.store import Store
@@ -29,7 +28,7 @@ def automatic_voxel_size(segmentation: Path) -> float:
 def prepare_scans(
     store: Store, scans: pd.DataFrame, voxel_mm: float, problems: Problems
 ) -> pd.DataFrame:
-    """The scans that could be read, with their `folder`, `shape` and `fingerprint`."""
+    """The scans that could be read, with their `folder`, `shape`, `voxel_mm3` and `fingerprint`."""
 
     def prepare(scan: Any) -> dict[str, Any] | InputError:
         try:
@@ -52,7 +51,9 @@ def prepare_scans(
             problems.extend(result.args)
         else:
             prepared[index] = result
-    summaries = pd.DataFrame(prepared.values(), list(prepared), ["folder", "shape", "fingerprint"])
+    summaries = pd.DataFrame(
+        prepared.values(), list(prepared), ["folder", "shape", "voxel_mm3", "fingerprint"]
+    )
     scans = scans.join(summaries, how="inner")
     problems.extend(
         f"{' and '.join(dict.fromkeys(map(str, same.image)))}: one scan is listed {len(same)} "
@@ -71,10 +72,10 @@ def _prepared_scan(
     coarse.save(folder / INPUT)
     np.savez_compressed(folder / "labels.npz", data=scan.labels, affine=scan.affine)
     if measure:
-        stats = measure_stats(Volume(scan.image, scan.affine), Volume(scan.labels, scan.affine))
-        (folder / "features.json").write_text(json.dumps(flatten(stats)))
+        (folder / "features.json").write_text(json.dumps(measure_features(scan)))
     summary = {
         "shape": coarse.image.shape,
+        "voxel_mm3": abs(np.linalg.det(scan.affine)),
         "fingerprint": hashlib.sha256(scan.image.tobytes()).hexdigest(),
     }
     (folder / "summary.json").write_text(json.dumps(summary))
@@ -86,7 +87,7 @@ def stored_labels(folder: Path) -> Volume:
         return Volume(**arrays)
 
 
-def measured_features(folder: Path) -> dict[str, float]:
+def stored_features(folder: Path) -> dict[str, float]:
     return json.loads((folder / "features.json").read_bytes())
 
 

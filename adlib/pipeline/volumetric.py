@@ -11,31 +11,40 @@ from adlib.pipeline.run import Run
 
 
 def has_volumes(run: Run) -> bool:
-    """Whether every fold has volumes of both classes to train on."""
-    return all(len(set(_training_data(run, fold)["is_ad"])) == 2 for fold in run.folds)
+    """Whether there are features to train on in every fold, and scans with them to test on."""
+    return (
+        bool(run.training_features)
+        and all(_with_volumes(run, fold, "train").diagnosis.nunique() == 2 for fold in run.folds)
+        and any("internal" in set(_with_volumes(run, fold, "test").role) for fold in run.folds)
+    )
 
 
-def _with_volumes(run: Run, fold: int, split: str) -> pd.Index:
-    scans = run.scans_in(fold, split).index
-    return scans[scans.isin(run.features.index)]
+def _with_volumes(run: Run, fold: int, split: str) -> pd.DataFrame:
+    scans = run.scans_in(fold, split)
+    return scans[scans.index.isin(run.features.index)]
 
 
-def _training_data(run: Run, fold: int) -> dict[str, Any]:
+def _training_data(run: Run, fold: int, features: list[str]) -> dict[str, Any]:
     train = _with_volumes(run, fold, "train")
     return {
-        "features": run.features.loc[train],
-        "is_ad": (run.scans.diagnosis[train] == "AD").to_numpy(),
+        "features": run.features.loc[train.index, features],
+        "is_ad": (train.diagnosis == "AD").to_numpy(),
         "seed": run.study.seed + fold,
     }
 
 
 def volumetric_probabilities(run: Run, model: str, fold: int) -> pd.Series:
     """The probability of AD for each of a fold's test scans that has volumes."""
-    test = run.features.loc[_with_volumes(run, fold, "test")]
-    if test.empty:
-        return pd.Series(dtype=float)
-    folder = run.store.job(_volumetric, model=model, test=test, **_training_data(run, fold))
-    return pd.Series(np.load(folder / "probabilities.npy"), test.index)
+    parts = [pd.Series(dtype=float)]
+    for cohort, scans in _with_volumes(run, fold, "test").groupby("cohort", sort=False):
+        if features := run.feature_sources[cohort].used:
+            test, training = (
+                run.features.loc[scans.index, features],
+                _training_data(run, fold, features),
+            )
+            folder = run.store.job(_volumetric, model=model, test=test, **training)
+            parts.append(pd.Series(np.load(folder / "probabilities.npy"), test.index))
+    return pd.concat(parts)
 
 
 def _volumetric(folder: Path, model: str, test: pd.DataFrame, **training: Any) -> None:
@@ -48,7 +57,10 @@ def feature_information(run: Run) -> pd.Series:
     """Each feature's mutual information with diagnosis in training data, averaged over folds."""
     if not has_volumes(run):
         return pd.Series(dtype=float)
-    folders = [run.store.job(_information, **_training_data(run, fold)) for fold in run.folds]
+    folders = [
+        run.store.job(_information, **_training_data(run, fold, run.training_features))
+        for fold in run.folds
+    ]
     by_fold = [pd.read_csv(folder / "information.csv", index_col=0) for folder in folders]
     return pd.concat(by_fold, axis=1).astype(float).fillna(0).mean(axis=1)
 

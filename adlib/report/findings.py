@@ -35,17 +35,21 @@ def auroc(table: pd.DataFrame) -> list[str]:
         for volumetric, group in rows.groupby(rows.data == VOLUMETRIC):
             kind = "volumetric models" if volumetric else "networks"
             best = group.loc[group.auroc.idxmax()]
-            parts.append(
-                f"{number(best.auroc)} among the {kind}"
-                f" ({model_name(best)}, 95% interval {interval(best, 'auroc')})"
-            )
+            ends = f", 95% interval {ends}" if (ends := interval(best, "auroc")) else ""
+            parts.append(f"{number(best.auroc)} among the {kind} ({model_name(best)}{ends})")
         if not parts:
-            sentences.append(f"{cohort} has test scans of only one diagnosis, so it has no AUROC.")
+            sentences.append(f"{cohort} has no AUROC: the scans tested are all of one diagnosis.")
             continue
+        above, flat = rows.auroc_ci_low > 0.5, rows.auroc_ci_low == rows.auroc_ci_high
+        support = (
+            f"The interval lies above 0.5 for {above.sum()} of {count(len(rows), 'model')}."
+            + " An interval of no width means too few people, not certainty." * bool(flat.any())
+            if rows.auroc_ci_low.notna().any()
+            else "There are too few people for an interval."
+        )
         sentences.append(
             f"In {cohort} ({count(rows.people.max(), 'person')} tested) the highest AUROC was "
-            f"{listed(parts)}. The interval lies above 0.5 for {(rows.auroc_ci_low > 0.5).sum()} "
-            f"of {count(len(rows), 'model')}."
+            f"{listed(parts)}. {support}"
         )
     return sentences
 
@@ -56,6 +60,8 @@ def tested(run: Run, table: pd.DataFrame) -> str:
     text = f"{count(most.scans, 'test scan')} from {count(most.people, 'person')}"
     text += f" ({least.scans} scans with volumes)" if least.scans < most.scans else ""
     text += f", averaged over {run.study.folds} folds" if run.study.folds else ""
+    if table.accuracy_ci_low.isna().all():
+        return f"{text}. There are too few people for intervals."
     return f"{text}. Under each value is its 95% interval, from resampling people."
 
 
@@ -92,13 +98,30 @@ def feature_focus(run: Run, focus: pd.DataFrame) -> str:
 def volumes(run: Run) -> str:
     if not has_volumes(run):
         return (
-            "No volumetric model was fitted: too few training scans of each diagnosis have "
-            "volumetric features that all the cohorts share."
+            "There are no volumetric results: too few internal scans have volumes, or the "
+            "internal cohorts share no feature."
         )
-    most = max(source["features"] for source in run.feature_sources.values())
-    used, without = run.features.shape[1], len(run.scans) - len(run.features)
-    text = f"The volumetric models use {count(used, 'feature')}"
-    text += f", of up to {most}: the rest are missing for too many scans." if used < most else "."
-    if without:
-        text += f" They leave out {count(without, 'scan')} with no volumes; the networks do not."
-    return text
+    used = len(run.training_features)
+    sentences = [f"The volumetric results rest on {count(used, 'feature')}."]
+    for cohort, source in run.feature_sources.items():
+        if not source.used:
+            sentences.append(f"{cohort} shares none of them, so it has no volumetric results.")
+        elif len(source.used) < used:
+            sentences.append(
+                f"For {cohort}, models are refitted on the {len(source.used)} it shares."
+            )
+        elif source.found > used:
+            sentences.append(
+                f"{cohort} has {source.found - used} more, which other scans lack or which count "
+                "voxels of differing sizes."
+            )
+    if without := len(run.scans) - len(run.features):
+        sentences.append(f"The results leave out {count(without, 'scan')} with no volumes.")
+    return " ".join(sentences)
+
+
+def shared_numbers(run: Run) -> str:
+    people = run.scans.participant_id[run.scans.first_scan]
+    if not (shared := people[people.duplicated()].nunique()):
+        return ""
+    return f"More than one cohort uses {count(shared, 'identifier')}, taken to be different people."

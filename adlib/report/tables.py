@@ -75,13 +75,20 @@ def inputs(run: Run) -> pd.DataFrame:
         name = "" if run.study.cohorts[cohort].image else scans.image.iloc[0].name
         correction = "not bias-corrected" if name == UNCORRECTED else "bias-corrected"
         source = run.feature_sources[cohort]
-        unused = f"; {count(source['unused'], 'other column')} unused" if source["unused"] else ""
+        unused = source.unused_columns
+        found = count(source.found, "feature") + f"; {count(unused, 'column')} unused" * bool(
+            unused
+        )
+        edges = dict.fromkeys(
+            f"{size ** (1 / 3):.2g}" for size in scans.voxel_mm3.agg(["min", "max"])
+        )
         rows.append(
             {
                 "Cohort": cohort,
                 "Image": Cell(name, correction) if name else "as supplied",
+                "Voxel": f"{'–'.join(edges)} mm",
                 "Brain mask": "as supplied" if scans["mask"].notna().all() else "from the labels",
-                "Volumes": Cell(source["origin"], count(source["features"], "feature") + unused),
+                "Volumes": Cell(source.origin, found),
             }
         )
     return pd.DataFrame(rows)
