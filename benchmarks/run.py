@@ -39,7 +39,7 @@ def medians(folder: Path, order: Literal["C", "F"]) -> None:
     values = np.asarray(scan.dataobj) * np.random.default_rng(0).random(scan.shape, np.float32)
     # SciPy is several times slower in the Fortran order that nibabel loads, so time both.
     values = np.array(values, order=order)
-    labels = np.array(segmentation.dataobj, np.int16, order=order)
+    labels = np.asarray(segmentation.dataobj).astype(np.int16, order=order)
     ids = np.unique(labels)[1:]  # the peer gets these, and the scaling, for nothing
     scaled = (values - values.min()) / np.ptp(values)
     images = [nib.Nifti1Image(data, scan.affine) for data in (values, labels)]

@@ -63,6 +63,7 @@ def test_people_have_the_stated_spread_and_the_classes_overlap():
 
 def test_a_simulated_study_goes_through_the_real_readers(tmp_path):
     study = simulate(tmp_path, people=20, voxel_mm=3)
+    study.write_text(study.read_text().replace("simulated: true", ""))
     run = check_study(study)
     assert run.study.source == "simulated"
     assert run.scans.groupby("role").participant_id.nunique().to_dict() == {

@@ -1,4 +1,4 @@
-"""The documented targets, at full size. `make verify` runs these; they take about 15 minutes."""
+"""The demo and the real study, at full size. `make verify` runs these."""
 
 import resource
 import subprocess

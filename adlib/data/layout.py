@@ -11,6 +11,7 @@ from adlib.study import Cohort, Study
 
 KINDS = ("image", "segmentation", "mask", "stats")
 UNCORRECTED = "orig.mgz"
+SIMULATED = "SIMULATED.txt"  # marks a folder of simulated scans
 # In order of preference. Never a wildcard: `aseg+DKT*` also finds tables of other segmentations.
 _IMAGES = ("orig_nu.mgz", "nu.mgz", UNCORRECTED)
 _SEGMENTATIONS = (
@@ -63,6 +64,10 @@ def find_files(
             with problems.gather():
                 files[kind] = existing(template, required=kind != "stats")
     return files.astype(object).where(files.notna(), None)
+
+
+def is_simulated(image: Path) -> bool:
+    return any((folder / SIMULATED).exists() for folder in image.parents)
 
 
 def _fill(study: Study, table: Path, template: str, cells: pd.DataFrame) -> pd.Series:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import torch
 
+from adlib.data.layout import is_simulated
 from adlib.data.splits import PERSON, make_splits
 from adlib.errors import Problems
 from adlib.focus.scheme import BUILT_IN, Scheme, read_scheme
@@ -100,6 +101,7 @@ def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
             splits = make_splits(study, scans)
 
     scans = scans.dropna(subset=["image", "segmentation"])
+    study = _with_simulation_marked(study, scans)
     voxel_mm = study.network.voxel_mm if study.network.voxel_mm != "auto" else 3.0
     if study.network.voxel_mm == "auto":
         for segmentation in scans.segmentation[scans.role == "internal"][:1]:
@@ -124,6 +126,15 @@ def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
         medicalnet=medicalnet,
         device=device,
     )
+
+
+def _with_simulation_marked(study: Study, scans: pd.DataFrame) -> Study:
+    """Simulated scans stay labelled as such under a study file that does not say so."""
+    cohorts = dict(study.cohorts)
+    for name, image in scans.groupby("cohort").image.first().items():
+        if is_simulated(image):
+            cohorts[name] = cohorts[name].model_copy(update={"simulated": True})
+    return study.model_copy(update={"cohorts": cohorts})
 
 
 def _schemes(study: Study) -> dict[str, Scheme]:

@@ -73,7 +73,7 @@ def network_focus(run: Run, focus: pd.DataFrame) -> str:
         best = scored.loc[scored.df_score.idxmax()]
         others = f", and the lowest {number(scored.df_score.min())}" if len(scored) > 1 else ""
         sentences.append(
-            f"Under scheme {run.scheme_name}, the highest DF score of a network was "
+            f"Under scheme “{run.scheme_name}”, the highest DF score of a network was "
             f"{number(best.df_score)} out of 2 ({listed(map(model_name, leaders))}){others}. "
             f"Chance, over the {count(best.candidates, 'region')} in view, is {best.chance:.2f}."
         )
@@ -88,7 +88,7 @@ def network_focus(run: Run, focus: pd.DataFrame) -> str:
 def feature_focus(run: Run, focus: pd.DataFrame) -> str:
     own = focus[(focus.scheme == run.scheme_name) & (focus.data == VOLUMETRIC)]
     return " ".join(
-        f"Under scheme {run.scheme_name}, the volumetric features with the most information about "
+        f"Under scheme “{run.scheme_name}”, the volumetric features with the most information about "
         f"diagnosis score {number(row.df_score)}. Chance, over the {row.candidates} features that "
         f"vary, is {number(row.chance)}."
         for row in own.dropna(subset="df_score").itertuples()

@@ -12,6 +12,7 @@ import yaml
 
 from adlib.data import regions
 from adlib.data.images import Volume
+from adlib.data.layout import SIMULATED
 from adlib.data.simulation.people import draw_person
 from adlib.data.simulation.scanner import Images, Scanner, Simulator
 from adlib.data.stats import MEASURES, measure_stats
@@ -54,6 +55,7 @@ def simulate(
         columns = range(1, count + 1), has_ad.tolist(), rng.spawn(count)
         written = map_in_threads(write, *columns, description=f"Simulating {site.name}")
         rows = [row for person in written for row in person]
+        (folder / site.name / SIMULATED).write_text("These scans are of nobody: adlib made them.\n")
         pd.DataFrame(rows).to_csv(folder / f"{site.name}.csv", index=False)
         cohorts[site.name] = {
             "role": site.role,
