@@ -88,7 +88,7 @@ def network_focus(run: Run, focus: pd.DataFrame) -> str:
 def feature_focus(run: Run, focus: pd.DataFrame) -> str:
     own = focus[(focus.scheme == run.scheme_name) & (focus.data == VOLUMETRIC)]
     return " ".join(
-        f"Under scheme “{run.scheme_name}”, the volumetric features with the most information about "
+        f"Under scheme “{run.scheme_name}”, the volumetric features that tell most about the "
         f"diagnosis score {number(row.df_score)}. Chance, over the {row.candidates} features that "
         f"vary, is {number(row.chance)}."
         for row in own.dropna(subset="df_score").itertuples()
