@@ -35,13 +35,14 @@ def _training_data(run: Run, fold: int, features: list[str]) -> dict[str, Any]:
 
 def volumetric_probabilities(run: Run, model: str, fold: int) -> pd.Series:
     """The probability of AD for each of a fold's test scans that has volumes."""
-    parts = [pd.Series(dtype=float)]
-    for cohort, scans in _with_volumes(run, fold, "test").groupby("cohort", sort=False):
-        if features := run.feature_sources[cohort].used:
-            test, training = (
-                run.features.loc[scans.index, features],
-                _training_data(run, fold, features),
-            )
+    scans, parts = _with_volumes(run, fold, "test"), [pd.Series(dtype=float)]
+    sources = run.feature_sources
+    # Cohorts with the same features share one fitted model.
+    for features in map(list, dict.fromkeys(tuple(s.used) for s in sources.values() if s.used)):
+        cohorts = [name for name, source in sources.items() if source.used == features]
+        test = run.features.loc[scans.index[scans.cohort.isin(cohorts)], features]
+        if len(test):
+            training = _training_data(run, fold, features)
             folder = run.store.job(_volumetric, model=model, test=test, **training)
             parts.append(pd.Series(np.load(folder / "probabilities.npy"), test.index))
     return pd.concat(parts)

@@ -13,7 +13,7 @@ from adlib.errors import BuildError
 from adlib.pipeline.exports import TABLES, export
 from adlib.pipeline.performance import fitted_models
 from adlib.pipeline.run import Run
-from adlib.report.execute import NOTEBOOK, executed_notebook, seconds
+from adlib.report.execute import NOTEBOOK, executed_notebooks, seconds
 from adlib.report.methods import data_credits
 from adlib.report.provenance import manifest, provenance
 from adlib.store import PACKAGE
@@ -30,11 +30,8 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
     contents = yaml.safe_load((template / "book/_toc.yml").read_bytes())
     # The summary comes first in the book, but needs every other chapter's results.
     pages = [*(chapter["file"] for chapter in contents["chapters"]), contents["root"]]
-    notebooks = {
-        page: executed_notebook(run, notebook)
-        for page in pages
-        if (notebook := template / f"notebooks/{page}.ipynb").exists()
-    }
+    paths = [template / f"notebooks/{page}.ipynb" for page in pages]
+    notebooks = executed_notebooks(run, [path for path in paths if path.exists()])
     site = run.store.job(
         _site,
         notebooks=notebooks,

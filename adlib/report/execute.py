@@ -30,24 +30,21 @@ class _OwnKernel(AsyncKernelManager):
             self.transport, self.ip = "ipc", f"{self._sockets.name}/kernel"
 
 
-def executed_notebook(run: Run, notebook: Path) -> Path:
-    """The stored folder of an executed notebook. It is executed only if something changed."""
+def executed_notebooks(run: Run, notebooks: list[Path]) -> dict[str, Path]:
+    """Each executed notebook's stored folder, by name. One runs only if something changed."""
     library = [path for kind in ("*.py", "*.csv") for path in sorted(PACKAGE.rglob(kind))]
-    return run.store.job(
-        _notebook,
-        notebook=notebook,
-        depends_on=[
-            run.study,
-            run.scans.drop(columns="folder").to_csv(),
-            input_digests(run),
-            library,
-            package_versions(),
-        ],
-        unkeyed={"parameters": {"study": str(run.study.file), "out": str(run.outputs.folder)}},
-    )
+    scans = run.scans.drop(columns="folder").to_csv()
+    inputs = run.store.key([run.study, scans, input_digests(run), library, package_versions()])
+    parameters = {"study": str(run.study.file), "out": str(run.outputs.folder)}
+    return {
+        notebook.stem: run.store.job(
+            _notebook, notebook=notebook, depends_on=inputs, unkeyed={"parameters": parameters}
+        )
+        for notebook in notebooks
+    }
 
 
-def _notebook(folder: Path, notebook: Path, depends_on: list, parameters: dict[str, str]) -> None:
+def _notebook(folder: Path, notebook: Path, depends_on: str, parameters: dict[str, str]) -> None:
     print(f"Running {notebook.name}", file=sys.stderr)
     start = time.perf_counter()
     executed = execute(notebook, parameters, cwd=folder)
