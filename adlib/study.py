@@ -76,8 +76,6 @@ class Study(Section):
     def _is_consistent(self) -> Self:
         if all(cohort.role == "external" for cohort in self.cohorts.values()):
             raise ValueError("there is nothing to train on. Give one cohort `role: internal`")
-        if len({cohort.simulated for cohort in self.cohorts.values()}) > 1:
-            raise ValueError("simulated and real cohorts are mixed. Make a study of each kind")
         if self.split.test + self.split.validation >= 1:
             raise ValueError("`split` leaves nobody to train on. Lower its shares")
         medicalnet = self.network.pretraining == "medicalnet"

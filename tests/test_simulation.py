@@ -81,5 +81,8 @@ def test_a_simulated_study_goes_through_the_real_readers(tmp_path):
     values = image.get_fdata()[labels == 17]
     expected = [values.size, values.size * 27, values.mean()]
     assert read_stats(scan.stats).loc[NAMES[17]].tolist()[:3] == pytest.approx(expected, abs=1e-3)
+    (tmp_path / "Sim-C/SIMULATED.txt").unlink()
+    with pytest.raises(InputError, match="simulated and real cohorts are mixed"):
+        check_study(study)
     with pytest.raises(InputError, match="already holds files"):
         simulate(tmp_path)

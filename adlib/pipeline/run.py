@@ -10,7 +10,7 @@ import torch
 
 from adlib.data.layout import is_simulated
 from adlib.data.splits import PERSON, make_splits
-from adlib.errors import Problems
+from adlib.errors import InputError, Problems
 from adlib.focus.scheme import BUILT_IN, Scheme, read_scheme
 from adlib.models.resnet import ResNet10
 from adlib.models.training import pick_device
@@ -101,7 +101,8 @@ def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
             splits = make_splits(study, scans)
 
     scans = scans.dropna(subset=["image", "segmentation"])
-    study = _with_simulation_marked(study, scans)
+    with problems.gather():
+        study = _with_simulation_marked(study, scans)
     voxel_mm = study.network.voxel_mm if study.network.voxel_mm != "auto" else 3.0
     if study.network.voxel_mm == "auto":
         for segmentation in scans.segmentation[scans.role == "internal"][:1]:
@@ -134,6 +135,10 @@ def _with_simulation_marked(study: Study, scans: pd.DataFrame) -> Study:
     for name, image in scans.groupby("cohort").image.first().items():
         if is_simulated(image):
             cohorts[name] = cohorts[name].model_copy(update={"simulated": True})
+    if len({cohort.simulated for cohort in cohorts.values()}) > 1:
+        raise InputError(
+            f"{study.file}: simulated and real cohorts are mixed. Make a study of each kind."
+        )
     return study.model_copy(update={"cohorts": cohorts})
 
 
