@@ -22,8 +22,8 @@ def source_warning(run: Run) -> str:
     if run.study.source != "simulated":
         return ""
     return (
-        "These people do not exist. The simulator plants atrophy in the regions that the DF score "
-        "rewards, so the numbers test the software and say nothing about the disease."
+        "These people do not exist. adlib's simulator plants atrophy in regions that the built-in "
+        "schemes reward, so the numbers test the software and say nothing about AD."
     )
 
 
@@ -43,7 +43,7 @@ def auroc(table: pd.DataFrame) -> list[str]:
         above, flat = rows.auroc_ci_low > 0.5, rows.auroc_ci_low == rows.auroc_ci_high
         support = (
             f"The interval lies above 0.5 for {above.sum()} of {count(len(rows), 'model')}."
-            + " An interval of no width means too few people, not certainty." * bool(flat.any())
+            + " An interval of no width does not mean certainty." * bool(flat.any())
             if rows.auroc_ci_low.notna().any()
             else "There are too few people for an interval."
         )

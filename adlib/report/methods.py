@@ -11,7 +11,7 @@ _OASIS_1 = (
     "P20 MH071616, U24 RR021382."
 )
 _SIMULATION = (
-    "The simulated scans derive from the ICBM152 2009a template of the McConnell Brain Imaging "
+    "adlib's simulator starts from the ICBM152 2009a template of the McConnell Brain Imaging "
     "Centre, and from FreeSurfer's Desikan–Killiany atlas."
 )
 
