@@ -7,7 +7,7 @@ from adlib.errors import InputError
 
 # Loaded on first use, so that `import adlib` and `adlib --help` do not wait for PyTorch.
 _HOMES = {
-    "build_model": "adlib.models.resnet",
+    "build_model": "adlib.models.networks",
     "df_score": "adlib.focus.scores",
     "explain": "adlib.explainers.explain",
     "read_cohort": "adlib.data.cohorts",

@@ -27,7 +27,10 @@ def run(
     from adlib.pipeline.run import open_run
     from adlib.report.book import build_book
 
-    print(f"The book is at {build_book(open_run(study, out))}")
+    opened = open_run(study, out)
+    for failure in opened.unprepared:
+        print(f"Left out: {failure}", file=sys.stderr)
+    print(f"The book is at {build_book(opened)}")
 
 
 @app.command()
@@ -38,13 +41,32 @@ def check(study: Annotated[Path, typer.Argument(help="A study file.")]) -> None:
     from adlib.report import findings
 
     checked = check_study(study)
-    fitted_models(checked)
+    # Raw scans are read but not prepared, so their volumes are not known yet.
+    raw = checked.scans.raw.notna().sum()
+    if not raw:
+        fitted_models(checked)
     print(findings.study_size(checked))
     for cohort, reasons in checked.left_out.items():
         for reason, rows in reasons[reasons > 0].items():
             print(f"{cohort}: {rows} left out. {reason}.")
-    notes = findings.shared_numbers(checked), findings.volumes(checked), "No problems found."
+    volumes = f"Raw scans that a run will prepare: {raw}." if raw else findings.volumes(checked)
+    notes = findings.shared_numbers(checked), volumes, "No problems found."
     print(*filter(None, notes), sep="\n")
+
+
+@app.command()
+def prepare(
+    images: Annotated[list[Path], typer.Argument(help="Raw T1 scans, as NIfTI or MGZ.")],
+    out: Annotated[Path, typer.Option(help="Each scan gets a folder here.")],
+) -> None:
+    """Strip, correct and align raw T1 scans, and carry the atlas's regions onto them."""
+    from adlib.pipeline import raw
+    from adlib.pipeline.prepare import prepare_into
+
+    results = prepare_into(images, out)
+    print(f"Prepared {results.fault.isna().sum()} of {len(results)}. See {out / raw.QUALITY}")
+    if failures := raw.failures(results):
+        raise InputError(*failures)
 
 
 @app.command()

@@ -7,14 +7,20 @@ import pandas as pd
 
 THRESHOLD = 0.5
 METRICS = ["accuracy", "f1", "balanced_accuracy", "auroc", "auprc", "specificity", "sensitivity"]
+WITH_WEIGHTED_F1 = [*METRICS, "weighted_f1"]
 _RESAMPLES_AT_ONCE = 500
 
 
-def weighted_metrics(is_ad: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """METRICS for each row of `weights`, which says how often each scan counts.
+def with_intervals(metrics: list[str]) -> list[str]:
+    """The columns of a table of these metrics."""
+    return [*metrics, *(f"{metric}_ci_{end}" for metric in metrics for end in ("low", "high"))]
 
-    F1 is the AD class's, and AUPRC is average precision. A metric that needs a class with no
-    scans is NaN.
+
+def weighted_metrics(is_ad: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """WITH_WEIGHTED_F1 for each row of `weights`, which says how often each scan counts.
+
+    F1 is the AD class's; the weighted F1 averages both classes' by their sizes. AUPRC is average
+    precision. A metric that needs a class with no scans is NaN.
     """
     order = np.argsort(-probability, kind="stable")
     scores, is_ad, weights = probability[order], is_ad[order], weights[:, order]
@@ -29,15 +35,18 @@ def weighted_metrics(is_ad: np.ndarray, probability: np.ndarray, weights: np.nda
     with np.errstate(invalid="ignore", divide="ignore"):
         sensitivity, specificity = true / all_ad, 1 - false / all_cn
         both = np.where((all_ad > 0) & (all_cn > 0), 1, np.nan)
+        wrong = false + all_ad - true
+        f1_ad, f1_cn = (2 * right / (2 * right + wrong) for right in (true, all_cn - false))
         return np.column_stack(
             [
                 (true + all_cn - false) / (all_ad + all_cn),
-                np.where(all_ad > 0, 2 * true / (true + false + all_ad), np.nan),
+                np.where(all_ad > 0, f1_ad, np.nan),
                 (sensitivity + specificity) / 2,
                 (cn * (ad_so_far - ad / 2)).sum(axis=1) / (all_ad * all_cn),
                 both * (ad * precision).sum(axis=1) / all_ad,
                 specificity,
                 sensitivity,
+                both * (all_ad * f1_ad + all_cn * f1_cn) / (all_ad + all_cn),
             ]
         )
 
@@ -75,8 +84,8 @@ def summarise(predictions: pd.DataFrame, *, resamples: int, seed: int) -> dict[s
     estimate = score(np.ones((1, len(strata))))[0]
     low, high = np.percentile(np.concatenate(scores), [2.5, 97.5], axis=0)
     if min(map(len, members)) == 1:
-        low = high = np.full(len(METRICS), np.nan)
-    summary = dict(zip(METRICS, estimate, strict=True))
-    for name, *interval in zip(METRICS, low, high, strict=True):
+        low = high = np.full(len(estimate), np.nan)
+    summary = dict(zip(WITH_WEIGHTED_F1, estimate, strict=True))
+    for name, *interval in zip(WITH_WEIGHTED_F1, low, high, strict=True):
         summary[f"{name}_ci_low"], summary[f"{name}_ci_high"] = interval
     return summary

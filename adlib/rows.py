@@ -6,6 +6,7 @@ MRI = "MRI"
 SEGMENTATION = "Segmentation"
 BOTH = "MRI + Segmentation"
 VOLUMETRIC = "Volumetric Features"
+DENSENET = "densenet_mri"
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Row:
     data: str
     pretrained: bool = False
     augmented: bool = False
+    architecture: str = "resnet10"
 
     @property
     def is_network(self) -> bool:
@@ -33,6 +35,7 @@ ROWS = {
     "pretrained_segmentation": Row("{}", SEGMENTATION, pretrained=True),
     "resnet_both": Row("3D ResNet", BOTH),
     "pretrained_both": Row("{}", BOTH, pretrained=True),
+    DENSENET: Row("DenseNet-121", MRI, architecture="densenet121"),
     "svm": Row("SVM", VOLUMETRIC),
     "xgboost": Row("XGBoost", VOLUMETRIC),
     "random_forest": Row("Random Forest", VOLUMETRIC),

@@ -1,11 +1,12 @@
 """The settings that a study file can override, and the presets that fill them in."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, Field(ge=1)]
+Method = Literal["saliency", "occlusion", "grad_cam", "guided_grad_cam"]
 
 
 class Section(BaseModel):
@@ -29,6 +30,12 @@ class Network(Section):
     weights: str | None = None
 
 
+class DenseNet(Section):
+    # Any smaller, and the last feature map is one cell, which cannot be batch-normalised.
+    size: int = Field(80, ge=64, le=256)
+    width: Count = 64
+
+
 class Training(Section):
     epochs: Count = 100
     batch_size: Count = 6
@@ -49,11 +56,31 @@ class Focus(Section):
     top: Count = 10
 
 
-# The defaults above are the paper's.
+class Explainers(Section):
+    """Every network gets saliency. The other `methods` run on the `lead` network, or on all."""
+
+    methods: tuple[Annotated[Method, AnyCase], ...] = get_args(Method)
+    lead: Annotated[str | None, AnyCase] = None
+    networks: Annotated[Literal["lead", "all"], AnyCase] = "all"
+    layer: str | None = None
+
+
+class Occlusion(Section):
+    cube_mm: float = Field(17.0, gt=0)  # seven voxels at 80³
+    stride_mm: float | None = Field(None, gt=0)
+    fill: float = 0.0
+    signed: bool = False
+    people: Count = 100
+
+
+# The defaults above are the papers'.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {},
     "quick": {
         "network": {"width": 8, "voxel_mm": "auto", "pretraining": "segmentation"},
+        "densenet": {"size": 64, "width": 8},
+        "explainers": {"networks": "lead"},
+        "occlusion": {"cube_mm": 24.0, "people": 12},
         "training": {
             "epochs": 8,
             "batch_size": 8,

@@ -20,6 +20,7 @@ from adlib.errors import InputError
 
 PACKAGE = Path(__file__).parent
 _NUMERICAL = (
+    "monai",
     "nibabel",
     "numpy",
     "pandas",
@@ -85,16 +86,16 @@ class Store:
 
     def digest(self, path: Path) -> str:
         """A file's SHA-256, read again only if the file was touched."""
-        status = path.stat()
-        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-        known = self._memo.get(str(path))
-        if not known or known[1:] != stamp:
-            try:
+        try:
+            status = path.stat()
+            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+            known = self._memo.get(str(path))
+            if not known or known[1:] != stamp:
                 with path.open("rb") as file:
                     known = [hashlib.file_digest(file, "sha256").hexdigest(), *stamp]
-            except OSError as error:
-                raise InputError(f"{path}: {error.strerror}. Name a readable file.") from None
-            self._memo[str(path)] = known
+                self._memo[str(path)] = known
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Name a readable file.") from None
         return known[0]
 
     def remember_digests(self) -> None:

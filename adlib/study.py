@@ -10,13 +10,16 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator, mode
 from pydantic_core import ErrorDetails
 
 from adlib.errors import InputError, read_text, suggestion
-from adlib.rows import PAPER_ROWS, ROWS
+from adlib.rows import DENSENET, PAPER_ROWS, ROWS
 from adlib.settings import (
     PRESETS,
     AnyCase,
     Augmentation,
+    DenseNet,
+    Explainers,
     Focus,
     Network,
+    Occlusion,
     Section,
     Split,
     Training,
@@ -42,11 +45,19 @@ class Cohort(Section):
 
     @model_validator(mode="after")
     def _names_its_scans(self) -> Self:
-        if not self.fastsurfer and not (self.image and self.segmentation):
-            raise ValueError("give `fastsurfer:`, or both `image:` and `segmentation:`")
+        if not self.fastsurfer and not self.image:
+            raise ValueError("give `fastsurfer:` or `image:`")
+        if self.is_raw and self.mask:
+            raise ValueError(
+                "a raw scan gets its own mask. Remove `mask:`, or give `segmentation:`"
+            )
         if self.stats and self.volumes:
             raise ValueError("give `stats:` or `volumes:`, not both")
         return self
+
+    @property
+    def is_raw(self) -> bool:
+        return not self.fastsurfer and not self.segmentation
 
 
 class Study(Section):
@@ -59,9 +70,12 @@ class Study(Section):
     models: tuple[Annotated[str, AnyCase], ...] = Field(PAPER_ROWS, min_length=1)
     split: Split = Split.model_validate({})
     network: Network = Network.model_validate({})
+    densenet: DenseNet = DenseNet.model_validate({})
     training: Training = Training.model_validate({})
     augmentation: Augmentation = Augmentation.model_validate({})
     focus: Focus = Focus.model_validate({})
+    explainers: Explainers = Explainers.model_validate({})
+    occlusion: Occlusion = Occlusion.model_validate({})
     cohorts: dict[str, Cohort]
     file: Path = Field(exclude=True)
 
@@ -86,6 +100,12 @@ class Study(Section):
                 "MedicalNet's weights fit only `network.width: 64`. Set that, or "
                 "`network.pretraining: segmentation`"
             )
+        if self.explainers.lead not in (None, *self.networks):
+            raise ValueError(
+                f"`explainers.lead` must be among the networks ({', '.join(self.networks)})"
+            )
+        if (self.occlusion.stride_mm or 0) > self.occlusion.cube_mm:
+            raise ValueError("`occlusion.stride_mm` would leave gaps. Keep it within `cube_mm`")
         return self
 
     @property
@@ -95,6 +115,16 @@ class Study(Section):
     @property
     def networks(self) -> list[str]:
         return [model for model in self.models if ROWS[model].is_network]
+
+    @property
+    def lead(self) -> str | None:
+        """The network that gets every explainer and the group maps, fixed before any result."""
+        preferred = self.explainers.lead, DENSENET, "pretrained_augmented_mri", *self.networks
+        return next((model for model in preferred if model in self.networks), None)
+
+    def methods_of(self, model: str) -> list[str]:
+        every = self.explainers.networks == "all" or model == self.lead
+        return list(dict.fromkeys(["saliency", *self.explainers.methods * every]))
 
     @property
     def source(self) -> str:
@@ -159,9 +189,9 @@ def _explain(fault: ErrorDetails) -> str:
         in_cohort = fault["loc"][0] == "cohorts"
         known = [*Cohort.model_fields, "freesurfer"] if in_cohort else list(_keys())
         hint = suggestion(key, (name.rpartition(".")[2] for name in known))
-        for name in known:
-            if "." in name and repr(name.rpartition(".")[2]) in hint:
-                hint += f" It goes under `{name.partition('.')[0]}:`."
+        homes = [n.partition(".")[0] for n in known if "." in n and repr(n.split(".")[1]) in hint]
+        if homes:
+            hint += f" It goes under {' or '.join(f'`{home}:`' for home in homes)}."
         return f"`{place}` is not a setting.{hint or ' Remove it.'}"
     if fault["type"] == "missing":
         return f"`{place}` is missing. Add it."

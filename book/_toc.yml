@@ -6,5 +6,8 @@ chapters:
   - file: saliency
   - file: focus
   - file: volumetric
+  - file: cross_cohort
+  - file: explainers
+  - file: group_maps
   - file: methods
   - file: references

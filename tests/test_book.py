@@ -40,6 +40,7 @@ def built(tmp_path_factory):
         AWKWARD: write_cohort(folder, "wvk", 4, 1.0) | {"role": "external"},
     }
     edit_study(study, cohorts=cohorts, network={"weights": str(folder / "weights.pth")})
+    edit_study(study, densenet={"size": 64, "width": 4})
     result = command("adlib", "run", study, "--out", folder / "out")
     assert result.returncode == 0, result.stderr
     return study, folder / "out"
@@ -50,7 +51,7 @@ def test_tables_one_and_two_follow_from_the_predictions(built):
     predictions = pd.read_csv(out / "private/predictions.csv").groupby(["cohort", "model", "data"])
     for number, cohort in ((1, "Clinic"), (2, AWKWARD)):
         table = pd.read_csv(out / f"tables/table{number}.csv")
-        assert table.cohort.tolist() == [cohort] * 9
+        assert table.cohort.tolist() == [cohort] * 10
         assert table.model[2] == "MedicalNet + DA"
         for row in table.itertuples():
             folds = predictions.get_group((row.cohort, row.model, row.data)).groupby("fold")
@@ -80,6 +81,9 @@ def test_pages_are_whole_labelled_and_keep_names_as_text(built):
     assert {notebook.stem for notebook in NOTEBOOKS} <= set(pages)
     assert "&lt;script&gt;alert" in pages["index"]
     assert pages["classification"].count("adlib-published") == 2
+    assert pages["cross_cohort"].count("adlib-published") == 2
+    assert "features.denseblock2" in pages["explainers"]
+    assert "no common space" in pages["group_maps"]
     assert "Figure 1." in pages["saliency"] and "_images/" in pages["saliency"]
     for text in pages.values():
         assert "<script>alert" not in text and "stderr" not in text
@@ -93,7 +97,7 @@ def test_the_run_describes_itself(built):
     assert provenance["settings"]["training"]["learning_rate"] == 1e-4
     assert set(provenance["seconds"]) == {notebook.stem for notebook in NOTEBOOKS}
     networks = json.loads((out / "private/manifest.json").read_text())["networks"]
-    assert len(networks) == 10
+    assert len(networks) == 12
     assert load_network((out / networks[0]["checkpoint"]).parent, "cpu")[1]["width"] == 64
 
 

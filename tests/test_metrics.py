@@ -30,6 +30,7 @@ def test_metrics_match_scikit_learn_with_ties_and_weights(seed, size):
         metrics.average_precision_score(y, p),
         metrics.recall_score(~y, p < 0.5),
         metrics.recall_score(y, p >= 0.5),
+        metrics.f1_score(y, p >= 0.5, average="weighted"),
     ]
     assert weighted_metrics(truth, scores, weights[None])[0] == pytest.approx(expected)
 

@@ -14,7 +14,7 @@ from adlib.models.inputs import channels
 from adlib.models.training import to_device
 from adlib.pipeline import focus
 from adlib.pipeline.exports import TABLES, export
-from adlib.pipeline.networks import read_checkpoint, trained_network
+from adlib.pipeline.networks import Net, read_checkpoint, trained_network
 from adlib.pipeline.performance import all_predictions
 from adlib.pipeline.run import open_run
 from adlib.pipeline.volumetric import feature_information
@@ -46,7 +46,7 @@ def test_nothing_that_is_fitted_sees_a_test_scan(study, tmp_path):
     assert found.probability[kept.Index].tolist() == expected.probability[kept.Index].tolist()
     assert feature_information(after).equals(information)
     for model in after.study.networks:
-        old, new = (read_checkpoint(trained_network(run, model, 0)) for run in (before, after))
+        old, new = (read_checkpoint(trained_network(run, Net(model, 0))) for run in (before, after))
         torch.testing.assert_close(new["state_dict"], old["state_dict"], rtol=0, atol=0)
 
 
@@ -60,7 +60,8 @@ def test_a_rerun_recomputes_only_what_changed(study, tmp_path):
     edit_study(study, name="Renamed", focus={"scheme": "literature", "top": 5})
     assert recomputed() == []
     edit_study(study, augmentation={"crop": 0.2})
-    assert recomputed() == ["network", "probabilities", "regional_saliency"]
+    assert set(changed := recomputed()) == {"maps", "network", "probabilities"}
+    assert changed.count("network") == 1
     stats = run.scans_in(0, "train").stats.iloc[0]
     stats.write_text(stats.read_text().replace("240.5", "250.5"))
     assert recomputed() == ["information", "volumetric"]
@@ -68,7 +69,7 @@ def test_a_rerun_recomputes_only_what_changed(study, tmp_path):
     assert set(recomputed()) == {
         "prepared_scan",
         "probabilities",
-        "regional_saliency",
+        "maps",
         "volumetric",
     }
 

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import nibabel as nib
@@ -61,8 +62,8 @@ def test_people_have_the_stated_spread_and_the_classes_overlap():
     assert {len(person.visits) for person in people} == {1, 2, 3}
 
 
-def test_a_simulated_study_goes_through_the_real_readers(tmp_path):
-    study = simulate(tmp_path, people=20, voxel_mm=3)
+def test_a_simulated_study_goes_through_the_real_readers(simulated, tmp_path):
+    study = shutil.copytree(simulated.parent, tmp_path, dirs_exist_ok=True) / "study.yml"
     study.write_text(study.read_text().replace("simulated: true", ""))
     run = check_study(study)
     assert run.study.source == "simulated"

@@ -14,7 +14,7 @@ def test_the_paper_preset_has_the_papers_settings(write):
     assert (study.network.width, study.network.voxel_mm) == (64, 1)
     assert [study.names(model)["model"] for model in study.models] == [
         "3D ResNet", "MedicalNet", "MedicalNet + DA", "3D ResNet", "MedicalNet",
-        "SVM", "XGBoost", "Random Forest", "Logistic Regression",
+        "DenseNet-121", "SVM", "XGBoost", "Random Forest", "Logistic Regression",
     ]  # fmt: skip
 
 
@@ -49,7 +49,9 @@ def test_values_stay_as_typed(write):
         (COHORTS + "    role: external\n", "nothing to train on"),
         (COHORTS + "    tabel: x\n", "Did you mean 'table'"),
         (COHORTS + "    image: {participant_id}.nii\n", "line 5.*single quotes"),
-        (COHORTS.replace("fastsurfer", "image"), "both `image:` and `segmentation:`"),
+        (COHORTS.replace("fastsurfer", "segmentation"), "give `fastsurfer:` or `image:`"),
+        (COHORTS + "explainers: {lead: svm}", "must be among the networks"),
+        (COHORTS + "occlusion: {stride_mm: 99}", "would leave gaps"),
         ("network: {weights: w.pth}\n" + COHORTS, "pretraining: medicalnet"),
         ("preset: paper\nnetwork: {width: 8}\n" + COHORTS, "width: 64"),
     ],

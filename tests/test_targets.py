@@ -6,16 +6,18 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from heads import PAIRS, TARGETS, dice, heads, labels_of, save_turned
 from sklearn.metrics import roc_auc_score
 
 pytestmark = pytest.mark.verify
 
 
-def seconds_to_run(*arguments):
+def seconds_to_run(*arguments, command="run"):
     start = time.perf_counter()
-    subprocess.run([Path(sys.executable).with_name("adlib"), "run", *arguments], check=True)
+    subprocess.run([Path(sys.executable).with_name("adlib"), command, *arguments], check=True)
     return time.perf_counter() - start
 
 
@@ -40,6 +42,46 @@ def test_the_real_slabs(shared, tmp_path):
     seconds = seconds_to_run(shared / "data/oasis1-slab/study.yml", "--out", tmp_path)
     table, focus = (pd.read_csv(tmp_path / f"tables/{name}.csv") for name in ("table1", "focus"))
     print(f"\nOASIS-1 slabs: {seconds:.0f} s", table[["model", "data", "auroc"]], focus, sep="\n")
-    assert table.people.tolist() == [147] * 5 + [142] * 4
+    assert table.people.tolist() == [147] * 6 + [142] * 4
     assert focus.candidates[0] == 48
     assert "P50 AG05681" in (tmp_path / "html/index.html").read_text()
+
+
+def test_the_regions_of_real_heads(shared, tmp_path):
+    rows = {}
+    for mri in heads(shared):
+        out = tmp_path / mri.parent.name
+        seconds = seconds_to_run(mri / "orig.mgz", "--out", out, command="prepare")
+        rows[mri.parent.name] = [*dice(out / "orig", labels_of(mri)), seconds]
+    table = pd.DataFrame(rows, [*PAIRS, "seconds"]).T
+    print("", table.round(3), table.mean().round(3), sep="\n")
+    assert (table.mean()[:3] >= TARGETS).all()
+
+
+def test_axis_order_and_tilt_do_not_change_the_regions(shared, tmp_path):
+    mri = shared / "data/oasis1-fastsurfer/OAS1_0001_MR1/mri"
+    cases = {
+        "upright": ((0, 0, 0), "LIA"),
+        "flipped": ((0, 0, 0), "SPR"),
+        "nod": ((-20, 0, 0), "LIA"),
+        "roll": ((0, 20, 0), "RAS"),
+        "turn": ((0, 0, 20), "LPI"),
+    }
+    truths = {
+        name: save_turned(mri, tmp_path / f"{name}.nii", *case) for name, case in cases.items()
+    }
+    seconds = seconds_to_run(*tmp_path.glob("*.nii"), "--out", tmp_path, command="prepare")
+    table = pd.DataFrame(
+        {name: dice(tmp_path / name, truth) for name, truth in truths.items()}, PAIRS
+    )
+    print(f"\nFive scans at once: {seconds:.0f} s", table.round(3), sep="\n")
+    np.testing.assert_allclose(table.flipped, table.upright, atol=0.002)
+    assert (table.sub(table.upright, axis=0).abs() < 0.03).all(axis=None)
+
+
+def test_a_head_that_faces_backwards_fails_its_registration(shared, tmp_path):
+    save_turned(heads(shared)[1], tmp_path / "head.nii", (0, 0, 180))
+    with pytest.raises(subprocess.CalledProcessError):
+        seconds_to_run(tmp_path / "head.nii", "--out", tmp_path, command="prepare")
+    assert pd.read_csv(tmp_path / "private/quality.csv").score[0] < 0.7
+    assert not (tmp_path / "head").exists()

@@ -14,6 +14,8 @@ MIN_COVERAGE = 0.9
 # Marks what was measured in part of a brain, so that it matches no measure of the whole.
 _PARTIAL = "_in_view"
 _FASTSURFER_WHITE_MATTER = 105
+# An atlas cannot place these, and a model must not take its zeros for measurements.
+_NOT_FROM_AN_ATLAS = ["Left-choroid-plexus", "Right-choroid-plexus", "WM-hypointensities"]
 
 
 def flatten(stats: pd.DataFrame) -> dict[str, float]:
@@ -23,12 +25,13 @@ def flatten(stats: pd.DataFrame) -> dict[str, float]:
     return dict(zip(names, stats.to_numpy().ravel().tolist(), strict=True))
 
 
-def measure_features(scan: Scan) -> dict[str, float]:
+def measure_features(scan: Scan, *, atlas_based: bool = False) -> dict[str, float]:
     """Features from the images, with intensities brought to FastSurfer's scale."""
     labelled, white = scan.labels > 0, np.isin(scan.labels, regions.WHITE_MATTER)
     level = np.median(np.abs(scan.image[white if white.any() else labelled])) or 1
     image = Volume(scan.image * (_FASTSURFER_WHITE_MATTER / level), scan.affine)
-    features = flatten(measure_stats(image, Volume(scan.labels, scan.affine)))
+    stats = measure_stats(image, Volume(scan.labels, scan.affine))
+    features = flatten(stats.drop(_NOT_FROM_AN_ATLAS if atlas_based else []))
     # A whole brain tapers at both ends of every axis; one that is cut off does not.
     areas = [labelled.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
     cut_off = any(area[area > 0][[0, -1]].max() > area.max() / 4 for area in areas)

@@ -11,6 +11,7 @@ import nibabel as nib
 import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from adlib.errors import InputError
@@ -19,7 +20,7 @@ ImageLike = str | Path | SpatialImage
 MAX_VOXELS = 640**3
 MAX_LABEL = np.iinfo(np.uint16).max
 # What nibabel's readers raise on a file that is cut short or is no image.
-_UNREADABLE = (
+UNREADABLE = (
     OSError, EOFError, ValueError, TypeError, KeyError, zlib.error,
     ImageFileError, HeaderDataError, nib.freesurfer.mghformat.MGHError,
 )  # fmt: skip
@@ -47,6 +48,9 @@ class Volume:
             self.affine, other.affine, atol=1e-3
         )
 
+    def moved(self, matrix: np.ndarray) -> "Volume":
+        return Volume(self.data, matrix @ self.affine)
+
     def crop(self, box: tuple[slice, ...]) -> "Volume":
         corner = nib.affines.from_matvec(np.eye(3), [axis.start for axis in box])
         return Volume(self.data[box], self.affine @ corner)
@@ -69,6 +73,21 @@ class Volume:
         return self.sample(voxels, other.affine, order=order).reshape(other.data.shape)
 
 
+def empty_grid(shape: tuple[int, ...], voxel_mm: float, corner: ArrayLike) -> Volume:
+    """A grid to resample onto. `corner` is the world position of its first voxel's centre."""
+    affine = nib.affines.from_matvec(np.eye(3) * voxel_mm, corner)
+    return Volume(np.broadcast_to(np.float32(0), shape), affine)
+
+
+def as_nifti(volume: Volume, description: str = "") -> nib.Nifti1Image:
+    """With a header of its own: a segmentation's would round a map to whole numbers."""
+    image = nib.Nifti1Image(volume.data, volume.affine)
+    image.set_qform(volume.affine, "aligned")
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = description
+    return image
+
+
 def describe(source: ImageLike) -> str:
     if isinstance(source, SpatialImage):
         return source.get_filename() or "An image in memory"
@@ -85,7 +104,7 @@ def read_image(source: ImageLike) -> Volume:
         raise
     except FileNotFoundError:
         raise InputError(f"{name}: there is no such file. Check the path.") from None
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise InputError(
             f"{name}: this is not a whole NIfTI or MGZ image ({str(error).splitlines()[0]}). "
             "Copy or export it again."

@@ -3,15 +3,24 @@
 import re
 from pathlib import Path
 
+import nibabel as nib
 import pandas as pd
 
 from adlib.data.tables import fold_name
+from adlib.data.warps import WARP_FILE
 from adlib.errors import InputError, Problems, suggestion
 from adlib.study import Cohort, Study
 
 KINDS = ("image", "segmentation", "mask", "stats")
 UNCORRECTED = "orig.mgz"
 SIMULATED = "SIMULATED.txt"  # marks a folder of simulated scans
+# What `adlib prepare` writes for a study to read. The image is 0 outside the brain.
+PREPARED = {
+    "image": "t1_1mm.nii.gz",
+    "segmentation": "segmentation.nii.gz",
+    "mask": "t1_1mm.nii.gz",
+}
+ATLAS_BASED = "Atlas-based regions from adlib prepare"  # in such a segmentation's header
 # In order of preference. Never a wildcard: `aseg+DKT*` also finds tables of other segmentations.
 _IMAGES = ("orig_nu.mgz", "nu.mgz", UNCORRECTED)
 _SEGMENTATIONS = (
@@ -64,6 +73,17 @@ def find_files(
             with problems.gather():
                 files[kind] = existing(template, required=kind != "stats")
     return files.astype(object).where(files.notna(), None)
+
+
+def find_warps(segmentations: pd.Series) -> pd.Series:
+    """The warp beside each segmentation, or None. In a shared folder it could be anyone's."""
+    warps = segmentations.map(lambda path: path.with_name(WARP_FILE))
+    return warps.astype(object).where(warps.map(Path.is_file) & ~warps.duplicated(keep=False), None)
+
+
+def is_atlas_based(segmentation: Path) -> bool:
+    image = nib.load(segmentation)
+    return isinstance(image, nib.Nifti1Image) and image.header["descrip"] == ATLAS_BASED.encode()
 
 
 def is_simulated(image: Path) -> bool:

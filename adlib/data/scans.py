@@ -13,6 +13,7 @@ from adlib.errors import InputError, Problems
 
 _OUTLINE_SMOOTHING_MM = 3.0
 _CROP_MARGIN_MM = 20.0
+_THINNEST_HEAD_MM = 100
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Scan:
         widths = np.stack([spare // 2, spare - spare // 2], axis=1)
         image, labels, brain = (np.pad(a, widths) for a in (self.image, self.labels, self.brain))
         return Scan(image, labels, brain, self.affine @ from_matvec(np.eye(3), -widths[:, 0]))
+
+
+def read_head(path: Path) -> Volume:
+    """A raw scan."""
+    head = read_image(path)
+    if (thickness := min(head.data.shape * head.spacing)) < _THINNEST_HEAD_MM:
+        raise InputError(f"{path}: it is only {thickness:.3g} mm thick. Give a whole head.")
+    return head
 
 
 def read_scan(image: Path, segmentation: Path, mask: Path | None = None) -> Scan:

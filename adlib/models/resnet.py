@@ -7,8 +7,6 @@ one dilates. Attribute names follow MedicalNet's checkpoints.
 import torch
 from torch import nn
 
-from adlib.errors import InputError
-
 
 class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1) -> None:
@@ -57,10 +55,3 @@ class ResNet10(nn.Module):
     def trunk(self) -> dict[str, torch.Tensor]:
         """Every tensor but the classifier's."""
         return {key: value for key, value in self.state_dict().items() if not key.startswith("fc.")}
-
-
-def build_model(name: str) -> nn.Module:
-    """An untrained network at the paper's size: (N, 1, D, H, W) to 2 logits, where 1 is AD."""
-    if name != "resnet10":
-        raise InputError(f"No network is called {name!r}. Choose 'resnet10'.")
-    return ResNet10()

@@ -13,6 +13,7 @@ from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader, Dataset
 
 from adlib.errors import InputError
+from adlib.parallel import stop_if_abandoned
 from adlib.progress import progress
 from adlib.settings import Training
 
@@ -61,6 +62,7 @@ def fit(
             model.train()
             total, seen = torch.zeros((), device=device), 0
             for volumes, targets in batches:
+                stop_if_abandoned()
                 volumes = volumes.to(device)
                 loss = cross_entropy(
                     model(augment(volumes) if augment else volumes), targets.to(device)
@@ -77,7 +79,7 @@ def fit(
                     f"{description}: the loss diverged. Lower `training.learning_rate`."
                 )
             if settings.batch_norm == "refit":
-                _refit_batch_norm(model, train, settings, whole=epoch == settings.epochs)
+                _refit_batch_norm(model, batches, whole=epoch == settings.epochs)
             if validation:
                 losses["validation"] = cross_entropy(
                     *infer(model, validation, settings.batch_size)
@@ -91,12 +93,11 @@ def fit(
     return pd.DataFrame(history).assign(kept=lambda frame: frame.epoch == kept)
 
 
-def _refit_batch_norm(model: nn.Module, train: Dataset, settings: Training, *, whole: bool) -> None:
+def _refit_batch_norm(model: nn.Module, batches: DataLoader, *, whole: bool) -> None:
     """Measure the layers' statistics afresh, on training scans without augmentation.
 
     In a short, fast training their running averages lag far behind the weights.
     """
-    batches = DataLoader(train, settings.batch_size, shuffle=True)
     sample = batches if whole else islice(batches, _REFIT_BATCHES)
     update_bn(sample, model, next(model.parameters()).device)
 
@@ -105,6 +106,8 @@ def _refit_batch_norm(model: nn.Module, train: Dataset, settings: Training, *, w
 def infer(model: nn.Module, dataset: Dataset, batch_size: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Logits and targets, on the CPU."""
     device = next(model.eval().parameters()).device
-    pairs = [(model(x.to(device)).cpu(), y) for x, y in DataLoader(dataset, batch_size)]
+    # Without its own generator, a loader draws from the one that another thread is seeding.
+    batches = DataLoader(dataset, batch_size, generator=torch.Generator())
+    pairs = [(model(x.to(device)).cpu(), y) for x, y in batches]
     logits, targets = map(torch.cat, zip(*pairs, strict=True))
     return logits, targets

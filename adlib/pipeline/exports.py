@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from adlib.pipeline import focus
+from adlib.pipeline import cross_cohort, focus, groups
 from adlib.pipeline.outputs import as_csv
 from adlib.pipeline.performance import PREDICTION_COLUMNS, all_predictions, performance
 from adlib.pipeline.run import Run
+from adlib.pipeline.warps import can_register, registered
 
 
 def _performance(role: str, *, first_scans: bool = False) -> Callable[[Run], pd.DataFrame]:
@@ -23,8 +24,17 @@ def _with_score(run: Run, table: pd.DataFrame, scores: pd.DataFrame) -> pd.DataF
 
 
 def _table3(run: Run) -> pd.DataFrame:
-    regions = focus.top_regions(run)
-    return _with_score(run, regions[regions.group.isin(["TP", "TN"])], focus.network_scores(run))
+    regions = focus.top_regions(run, "saliency")
+    scores = focus.network_scores(run, "saliency")
+    return _with_score(run, regions[regions.group.isin(["TP", "TN"])], scores)
+
+
+def _registrations(run: Run) -> pd.DataFrame:
+    columns = ["cohort", "participant_id", "session_id", "score", "passed"]
+    if not can_register(run):
+        return pd.DataFrame(columns=columns)
+    scans = registered(run).dropna(subset="score")
+    return scans.assign(passed=scans.warp.notna())[columns]
 
 
 TABLES: dict[str, Callable[[Run], pd.DataFrame]] = {
@@ -35,17 +45,30 @@ TABLES: dict[str, Callable[[Run], pd.DataFrame]] = {
     "tables/table1_first_scan": _performance("internal", first_scans=True),
     "tables/table2_first_scan": _performance("external", first_scans=True),
     "tables/table3": _table3,
-    "tables/table4": focus.top_regions,
+    "tables/table4": lambda run: focus.top_regions(run, "saliency"),
     "tables/table5": lambda run: _with_score(
         run, focus.top_features(run), focus.feature_scores(run)
     ),
     "tables/focus": lambda run: pd.concat([focus.network_scores(run), focus.feature_scores(run)]),
+    "tables/regions": focus.top_regions,
+    "tables/demographics": cross_cohort.demographics,
+    "tables/cross_cohort": cross_cohort.cross_cohort,
+    "private/cross_cohort_predictions": cross_cohort.cross_predictions,
+    "tables/agreement": groups.agreements,
+    "private/registrations": _registrations,
 }
+_OF_REGIONS = [f"tables/{name}" for name in ("table3", "table4", "table5", "focus", "regions")]
 
 
 def export(run: Run, name: str) -> pd.DataFrame:
     """Write one of TABLES as `<name>.csv`, and return it."""
     table = TABLES[name](run).reset_index(drop=True)
-    labelled = table.assign(source=run.study.source) if name.startswith("tables/") else table
-    run.outputs.write({f"{name}.csv": as_csv(labelled)})
+    write_table(run, name, table)
     return table
+
+
+def write_table(run: Run, name: str, table: pd.DataFrame) -> None:
+    labelled = table.assign(source=run.study.source) if name.startswith("tables/") else table
+    if name in _OF_REGIONS:
+        labelled = labelled.assign(labels=run.labels)
+    run.outputs.write({f"{name}.csv": as_csv(labelled)})

@@ -12,11 +12,15 @@ from adlib.data.features import (
     region_of,
     unit_ratios,
 )
-from adlib.data.layout import find_files
+from adlib.data.layout import PREPARED, find_files
+from adlib.data.splits import PERSON
 from adlib.data.stats import read_stats
 from adlib.data.volumes import read_volumes
 from adlib.errors import Problems
+from adlib.pipeline import raw
+from adlib.pipeline.outputs import Outputs
 from adlib.pipeline.scans import stored_features
+from adlib.store import Store
 from adlib.study import Study
 
 
@@ -31,6 +35,7 @@ def list_scans(study: Study, problems: Problems) -> tuple[pd.DataFrame, pd.DataF
             scans["visits"] = table.visits
             measure = not cohort.volumes and not cohort.stats and files.stats.isna().all()
             first = ~scans.participant_id.duplicated()
+            scans["raw"] = scans.image if cohort.is_raw else None
             parts.append(
                 scans.assign(cohort=name, role=cohort.role, measure=measure, first_scan=first)
             )
@@ -38,6 +43,26 @@ def list_scans(study: Study, problems: Problems) -> tuple[pd.DataFrame, pd.DataF
     if not parts:
         problems.raise_any()
     return pd.concat(parts, ignore_index=True), pd.DataFrame(left_out)
+
+
+def with_raw_prepared(
+    store: Store, outputs: Outputs, scans: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scans with each raw one's prepared files in place, and those that failed, set apart."""
+    chosen = scans[scans.raw.notna()]
+    results = raw.prepare_raw(store, list(chosen.raw)).set_axis(chosen.index)
+    people = chosen[["cohort", "participant_id", "session_id"]]
+    results = results.join(people).assign(
+        name=raw.file_names(people.agg("_".join, axis=1).str.rstrip("_"))
+    )
+    raw.write_quality(outputs, results, raw.quality_table(results, *people))
+    failed = results.dropna(subset="fault")
+    scans, folders = scans.drop(failed.index), results.folder.drop(failed.index)
+    for kind, name in PREPARED.items():
+        scans.loc[folders.index, kind] = pd.Series(
+            [f / name for f in folders], folders.index, object
+        )
+    return scans.assign(first_scan=~scans.duplicated(PERSON)), failed
 
 
 @dataclass(frozen=True)

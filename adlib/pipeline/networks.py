@@ -1,5 +1,6 @@
 """Pretraining, training and testing the networks, one fold at a time."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,35 +8,86 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from torch import nn
 
 from adlib.models.augmentation import augment
 from adlib.models.inputs import Diagnoses, channel_count
+from adlib.models.networks import build_network, seeded
 from adlib.models.pretraining import Segmenter, Tissues
 from adlib.models.resnet import ResNet10
 from adlib.models.training import fit, infer, to_device
 from adlib.models.weights import load_trunk
-from adlib.pipeline.run import Run
+from adlib.parallel import map_in_threads
+from adlib.pipeline.inputs import InputForm, input_form, with_inputs
+from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT
-from adlib.rows import ROWS
+from adlib.rows import DENSENET, ROWS
 from adlib.settings import Augmentation, Training
 
 CHECKPOINT = "checkpoint.pt"
 Labelled = list[tuple[Path, bool]]
 
 
-def trained_network(run: Run, model: str, fold: int) -> Path:
+@dataclass(frozen=True)
+class Net:
+    """One network of a study. It learns from one `cohort`, or else from every internal one."""
+
+    model: str
+    fold: int
+    cohort: str | None = None
+
+
+def training_sets(run: Run) -> dict[str, str | None]:
+    """The DenseNet's, by name: each internal cohort with both diagnoses, then None for them all."""
+    if DENSENET not in run.study.networks:
+        return {}
+    internal = [name for name, cohort in run.study.cohorts.items() if cohort.role == "internal"]
+    folds = [with_inputs(run, DENSENET, run.scans_in(fold, "train")) for fold in run.folds]
+    alone: dict[str, str | None] = {
+        name: name
+        for name in internal
+        if all(scans.diagnosis[scans.cohort == name].nunique() == 2 for scans in folds)
+    }
+    return alone | {" + ".join(internal): None}
+
+
+def trained_network(run: Run, net: Net) -> Path:
     """The folder of a network's checkpoint and learning curve."""
+    return _side_by_side(run)[net] if run.side_by_side else _trained(run, net)
+
+
+@once_per_run
+def _side_by_side(run: Run) -> dict[Net, Path]:
+    # The slowest go first, and those that wait for a pretrained trunk go last.
+    cohorts = reversed(training_sets(run).values())
+    nets = [Net(DENSENET, fold, cohort) for cohort in cohorts for fold in run.folds]
+    resnets = sorted(set(run.study.networks) - {DENSENET}, key=lambda m: (ROWS[m].pretrained, m))
+    nets += [Net(model, fold) for model in resnets for fold in run.folds]
+    folders = map_in_threads(partial(_trained, run), nets, description="Networks")
+    return dict(zip(nets, folders, strict=True))
+
+
+@once_per_run
+def _trained(run: Run, net: Net) -> Path:
+    model, fold, cohort = net.model, net.fold, net.cohort
     study, row = run.study, ROWS[model]
+    train, validation = (
+        with_inputs(run, model, scans[scans.cohort == cohort] if cohort else scans)
+        for scans in (run.scans_in(fold, "train"), run.scans_in(fold, "validation"))
+    )
+    description = "{model}, {data}".format(**study.names(model)) + (f", {cohort}" if cohort else "")
     return run.store.job(
         _network,
-        train=_labelled(run.scans_in(fold, "train")),
-        validation=_labelled(run.scans_in(fold, "validation")),
+        train=_labelled(train),
+        validation=_labelled(validation),
+        architecture=row.architecture,
         data=row.data,
         trunk=(run.medicalnet or _pretrained_trunk(run, fold)) if row.pretrained else None,
         training=study.training,
         augmentation=study.augmentation if row.augmented else None,
-        voxel_mm=run.voxel_mm,
-        **_shared(run, fold, "{model}, {data}".format(**study.names(model))),
+        form=input_form(run, model),
+        width=(study.densenet if model == DENSENET else study.network).width,
+        **_shared(run, fold, description),
     )
 
 
@@ -45,6 +97,8 @@ def _pretrained_trunk(run: Run, fold: int) -> Path:
         _trunk,
         train=run.scans_in(fold, "train").folder,
         training=run.study.training.model_copy(update={"epochs": epochs, "selection": "last"}),
+        box=run.box,
+        width=run.study.network.width,
         **_shared(run, fold, "Pretraining"),
     )
     return folder / CHECKPOINT
@@ -54,15 +108,13 @@ def _shared(run: Run, fold: int, description: str) -> dict[str, Any]:
     if run.study.folds:
         description += f", fold {fold + 1}/{run.study.folds}"
     return {
-        "box": run.box,
-        "width": run.study.network.width,
         "seed": run.study.seed + fold,
         "unkeyed": {"device": run.device, "description": description},
     }
 
 
 def _labelled(scans: pd.DataFrame) -> Labelled:
-    return list(zip(scans.folder, (scans.diagnosis == "AD").tolist(), strict=True))
+    return list(zip(scans.input, (scans.diagnosis == "AD").tolist(), strict=True))
 
 
 def _dataset(scans: Labelled, box: tuple[int, ...], data: str) -> Diagnoses:
@@ -78,8 +130,8 @@ def _trunk(
     seed: int,
     **context: Any,
 ) -> None:
-    torch.manual_seed(seed)
-    model = Segmenter(width)
+    with seeded(seed):
+        model = Segmenter(width)
     fit(model, Tissues([scan / INPUT for scan in train], box), None, training, seed=seed, **context)
     torch.save({"state_dict": model.resnet.cpu().trunk()}, folder / CHECKPOINT)
 
@@ -88,49 +140,60 @@ def _network(
     folder: Path,
     train: Labelled,
     validation: Labelled,
+    architecture: str,
     data: str,
     trunk: Path | None,
     training: Training,
     augmentation: Augmentation | None,
-    voxel_mm: float,
-    box: tuple[int, ...],
+    form: InputForm,
     width: int,
     seed: int,
     **context: Any,
 ) -> None:
-    torch.manual_seed(seed)
-    model = ResNet10(width=width, channels=channel_count(data))
-    if trunk:
+    with seeded(seed):
+        model = build_network(architecture, width=width, channels=channel_count(data))
+    if trunk and isinstance(model, ResNet10):
         load_trunk(model, trunk)
     if augmentation:
         rng = np.random.default_rng(seed)
-        context["augment"] = partial(augment, settings=augmentation, voxel_mm=voxel_mm, rng=rng)
-    datasets = _dataset(train, box, data), _dataset(validation, box, data)
+        context["augment"] = partial(
+            augment, settings=augmentation, voxel_mm=form.voxel_mm, rng=rng
+        )
+    datasets = _dataset(train, form.box, data), _dataset(validation, form.box, data)
     fit(model, *datasets, training, seed=seed, **context).to_csv(
         folder / "history.csv", index=False
     )
     checkpoint = {"state_dict": model.cpu().state_dict(), "width": width, "data": data}
-    described = {"box": box, "voxel_mm": voxel_mm, "trained_on": context["device"].type}
-    torch.save(checkpoint | described, folder / CHECKPOINT)
+    described = {"architecture": architecture, "trained_on": context["device"].type}
+    torch.save(checkpoint | described | form.model_dump(), folder / CHECKPOINT)
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any]:
-    return torch.load(folder / CHECKPOINT, weights_only=True, mmap=True)
+    """A checkpoint that names no architecture is a ResNet's."""
+    checkpoint = torch.load(folder / CHECKPOINT, weights_only=True, mmap=True)
+    return {"architecture": "resnet10"} | checkpoint
 
 
-def load_network(folder: Path, device: torch.device) -> tuple[ResNet10, dict[str, Any]]:
+def load_network(folder: Path, device: torch.device) -> tuple[nn.Module, dict[str, Any]]:
     """A trained network, and its checkpoint, which says what input it takes."""
     checkpoint = read_checkpoint(folder)
-    model = ResNet10(width=checkpoint["width"], channels=channel_count(checkpoint["data"]))
+    with seeded(0):
+        model = build_network(
+            checkpoint["architecture"],
+            width=checkpoint["width"],
+            channels=channel_count(checkpoint["data"]),
+        )
     model.load_state_dict(checkpoint["state_dict"])
     to_device(model, device)
     return model.eval(), checkpoint
 
 
-def network_probabilities(run: Run, model: str, fold: int) -> pd.Series:
+@once_per_run
+def network_probabilities(run: Run, net: Net) -> pd.Series:
     """The probability of AD for each of a fold's test scans."""
-    network, parts = trained_network(run, model, fold), []
-    for _, scans in run.scans_in(fold, "test").groupby("cohort", sort=False):
+    network, parts = trained_network(run, net), [pd.Series(dtype=float)]
+    tested = with_inputs(run, net.model, run.scans_in(net.fold, "test"))
+    for _, scans in tested.groupby("cohort", sort=False):
         folder = run.store.job(
             _probabilities,
             network=network,
@@ -151,7 +214,9 @@ def _probabilities(
 
 def learning_curves(run: Run) -> pd.DataFrame:
     curves = [
-        pd.read_csv(trained_network(run, model, fold) / "history.csv").assign(key=model, fold=fold)
+        pd.read_csv(trained_network(run, Net(model, fold)) / "history.csv").assign(
+            key=model, fold=fold
+        )
         for model in run.study.networks
         for fold in run.folds
     ]

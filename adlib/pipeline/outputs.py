@@ -40,7 +40,9 @@ class Outputs:
             written = self._written() | set(files)
             write_atomically(self._ledger, json.dumps(sorted(written)).encode())
             for name, content in files.items():
-                write_atomically(self.folder / name, content)
+                path = self.folder / name
+                if not path.is_file() or path.read_bytes() != content:
+                    write_atomically(path, content)
             stale = {n for n in written - set(files) if replacing and n.startswith(f"{replacing}/")}
             for name in stale:
                 (self.folder / name).unlink(missing_ok=True)

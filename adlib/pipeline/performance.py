@@ -3,17 +3,16 @@
 import pandas as pd
 
 from adlib.errors import InputError
-from adlib.metrics import METRICS, summarise
-from adlib.pipeline.networks import network_probabilities
-from adlib.pipeline.run import Run
+from adlib.metrics import METRICS, summarise, with_intervals
+from adlib.pipeline.networks import Net, network_probabilities
+from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.volumetric import has_volumes, volumetric_probabilities
 from adlib.rows import ROWS
 
 PREDICTION_COLUMNS = [
     "cohort", "participant_id", "session_id", "model", "data", "fold", "diagnosis", "probability",
 ]  # fmt: skip
-_INTERVALS = [f"{metric}_ci_{end}" for metric in METRICS for end in ("low", "high")]
-_COLUMNS = ["cohort", "model", "data", *METRICS, *_INTERVALS, "people", "scans"]
+_COLUMNS = ["cohort", "model", "data", *with_intervals(METRICS), "people", "scans"]
 
 
 def fitted_models(run: Run) -> list[str]:
@@ -27,12 +26,16 @@ def fitted_models(run: Run) -> list[str]:
     return run.study.networks
 
 
+@once_per_run
 def predictions_of(run: Run, model: str) -> pd.DataFrame:
     """A row for each test scan in each fold, under its index in `run.scans`."""
-    predict = network_probabilities if ROWS[model].is_network else volumetric_probabilities
     parts = []
     for fold in run.folds:
-        probability = predict(run, model, fold)
+        probability = (
+            network_probabilities(run, Net(model, fold))
+            if ROWS[model].is_network
+            else volumetric_probabilities(run, model, fold)
+        )
         parts.append(run.scans.loc[probability.index].assign(fold=fold, probability=probability))
     named = pd.concat(parts).assign(key=model, **run.study.names(model))
     return named[[*PREDICTION_COLUMNS, "key", "role", "first_scan"]]

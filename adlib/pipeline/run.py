@@ -1,9 +1,12 @@
 """A study with every input read and checked: what all later jobs start from."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 import torch
@@ -11,16 +14,23 @@ import torch
 from adlib.data.layout import is_simulated
 from adlib.data.splits import PERSON, make_splits
 from adlib.errors import InputError, Problems
+from adlib.explainers.layers import find_layer
 from adlib.focus.scheme import BUILT_IN, Scheme, read_scheme
+from adlib.models.networks import build_network
 from adlib.models.resnet import ResNet10
 from adlib.models.training import pick_device
 from adlib.models.weights import download_medicalnet, load_trunk
+from adlib.pipeline import raw
 from adlib.pipeline.demo import demo_study
-from adlib.pipeline.inventory import FeatureSource, gather_features, list_scans
+from adlib.pipeline.inventory import FeatureSource, gather_features, list_scans, with_raw_prepared
 from adlib.pipeline.outputs import Outputs
-from adlib.pipeline.scans import automatic_voxel_size, common_box, prepare_scans
+from adlib.pipeline.scans import automatic_voxel_size, check_raw_scans, common_box, prepare_scans
+from adlib.rows import ROWS
 from adlib.store import Store
 from adlib.study import Study, read_study
+
+Function = TypeVar("Function", bound=Callable)
+UNPREPARED = "The raw scan could not be prepared"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +40,7 @@ class Run:
     outputs: Outputs
     scans: pd.DataFrame
     left_out: pd.DataFrame
+    unprepared: list[str]  # why each raw scan that failed was left out
     splits: pd.DataFrame
     features: pd.DataFrame
     feature_sources: dict[str, FeatureSource]
@@ -38,6 +49,7 @@ class Run:
     box: tuple[int, ...]
     medicalnet: Path | None
     device: torch.device
+    memo: dict = field(default_factory=dict)
 
     @property
     def folds(self) -> range:
@@ -55,10 +67,36 @@ class Run:
     def training_features(self) -> list[str]:
         return self.feature_sources[self.scans.cohort[self.scans.role == "internal"].iloc[0]].used
 
+    @property
+    def labels(self) -> str:
+        """Where the regions of the explained scans came from."""
+        atlas_based = self.scans.atlas_based[self.scans.role == "internal"]
+        if atlas_based.any():
+            return "atlas-based" if atlas_based.all() else "partly atlas-based"
+        return "supplied"
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether to give each core a network: narrow ones are too small to share well."""
+        widths = self.study.network.width, self.study.densenet.width
+        return self.device.type == "cpu" and max(widths) <= 16
+
     def scans_in(self, fold: int, split: str) -> pd.DataFrame:
         people = self.splits[(self.splits.fold == fold) & (self.splits.split == split)]
         chosen = self.scans.set_index(PERSON).index.isin(people.set_index(PERSON).index)
         return self.scans[chosen]
+
+
+def once_per_run(function: Function) -> Function:
+    """For a function of a run and hashable arguments. Callers must not change what it returns."""
+
+    @wraps(function)
+    def remembered(run: Run, *arguments: Hashable) -> Any:
+        if (key := (function, *arguments)) not in run.memo:
+            run.memo[key] = function(run, *arguments)
+        return run.memo[key]
+
+    return cast(Function, remembered)
 
 
 def open_run(study: str | Path | None = None, out: str | Path | None = None) -> Run:
@@ -70,14 +108,14 @@ def open_run(study: str | Path | None = None, out: str | Path | None = None) -> 
 
 
 def check_study(path: Path) -> Run:
-    """Make every check that a run makes, and keep nothing."""
+    """Make every check that a run makes, and keep nothing. Raw scans are only read."""
     study = read_study(path)
     # The coarsest copies of the scans cost next to no disk space.
     coarse = study.model_copy(
         update={"network": study.network.model_copy(update={"voxel_mm": 16.0})}
     )
     with TemporaryDirectory() as folder:
-        return _checked(coarse, Store(Path(folder)), Outputs(Path(folder)))
+        return _checked(coarse, Store(Path(folder)), Outputs(Path(folder)), prepare=False)
 
 
 def _default_out(study: Study | None) -> Path:
@@ -87,7 +125,7 @@ def _default_out(study: Study | None) -> Path:
     return project / "out" / (name or "study")
 
 
-def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
+def _checked(study: Study, store: Store, outputs: Outputs, *, prepare: bool = True) -> Run:
     problems = Problems()
     with problems.gather():
         schemes = _schemes(study)
@@ -95,14 +133,29 @@ def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
         device = pick_device(study.device)
     with problems.gather():
         medicalnet = _medicalnet(study)
+    with problems.gather():
+        _check_layer(study)
     scans, left_out = list_scans(study, problems)
     if len(left_out.columns) == len(study.cohorts):
         with problems.gather():
             splits = make_splits(study, scans)
 
-    scans = scans.dropna(subset=["image", "segmentation"])
+    scans = scans[scans.image.notna() & (scans.segmentation.notna() | scans.raw.notna())]
     with problems.gather():
         study = _with_simulation_marked(study, scans)
+    unprepared = []
+    if scans.raw.notna().any():
+        with problems.gather():
+            raw.require_extra()
+        if prepare and not problems:  # it takes a while, so the quick checks come first
+            scans, failed = with_raw_prepared(store, outputs, scans)
+            unprepared = raw.failures(failed)
+            left_out.loc[UNPREPARED] = failed.cohort.value_counts().reindex(
+                left_out.columns, fill_value=0
+            )
+            splits = _splits_of_the_rest(study, scans, unprepared)
+    waiting, scans = scans[scans.segmentation.isna()], scans[scans.segmentation.notna()]
+    check_raw_scans(waiting, problems)
     voxel_mm = study.network.voxel_mm if study.network.voxel_mm != "auto" else 3.0
     if study.network.voxel_mm == "auto":
         for segmentation in scans.segmentation[scans.role == "internal"][:1]:
@@ -116,7 +169,8 @@ def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
         study=study,
         store=store,
         outputs=outputs,
-        scans=scans,
+        scans=pd.concat([scans, waiting]) if len(waiting) else scans,
+        unprepared=unprepared,
         left_out=left_out,
         splits=splits,
         features=features,
@@ -127,6 +181,27 @@ def _checked(study: Study, store: Store, outputs: Outputs) -> Run:
         medicalnet=medicalnet,
         device=device,
     )
+
+
+def _splits_of_the_rest(study: Study, scans: pd.DataFrame, unprepared: list[str]) -> pd.DataFrame:
+    try:
+        Problems(
+            f"{study.file}: none of cohort {name!r}'s scans could be prepared."
+            for name in study.cohorts
+            if name not in set(scans.cohort)
+        ).raise_any()
+        return make_splits(study, scans)
+    except InputError as error:
+        raise InputError(*unprepared, *error.args) from None
+
+
+def _check_layer(study: Study) -> None:
+    if study.lead and study.explainers.layer:
+        network = build_network(ROWS[study.lead].architecture, width=1)
+        try:
+            find_layer(network, study.explainers.layer)
+        except InputError as error:
+            raise InputError(f"{study.file}: explainers.layer: {error}") from None
 
 
 def _with_simulation_marked(study: Study, scans: pd.DataFrame) -> Study:

@@ -10,12 +10,15 @@ import pandas as pd
 
 from adlib.data.features import measure_features
 from adlib.data.images import Volume, read_labels
-from adlib.data.scans import network_input, read_scan
+from adlib.data.layout import find_warps, is_atlas_based
+from adlib.data.pose import rigid_pose
+from adlib.data.scans import network_input, read_head, read_scan
 from adlib.errors import InputError, Problems
 from adlib.parallel import map_in_threads
 from adlib.store import Store
 
 INPUT = "input.npz"
+SUMMARY = ["shape", "voxel_mm3", "extent_mm", "head_mm3", "pose", "atlas_based", "fingerprint"]
 _SLAB_MM = 40
 
 
@@ -28,7 +31,7 @@ def automatic_voxel_size(segmentation: Path) -> float:
 def prepare_scans(
     store: Store, scans: pd.DataFrame, voxel_mm: float, problems: Problems
 ) -> pd.DataFrame:
-    """The scans that could be read, with their `folder`, `shape`, `voxel_mm3` and `fingerprint`."""
+    """The scans that could be read, with their stored `folder`, SUMMARY and `warp`."""
 
     def prepare(scan: Any) -> dict[str, Any] | InputError:
         try:
@@ -51,17 +54,38 @@ def prepare_scans(
             problems.extend(result.args)
         else:
             prepared[index] = result
-    summaries = pd.DataFrame(
-        prepared.values(), list(prepared), ["folder", "shape", "voxel_mm3", "fingerprint"]
-    )
+    summaries = pd.DataFrame(prepared.values(), list(prepared), ["folder", *SUMMARY])
     scans = scans.join(summaries, how="inner")
     problems.extend(
-        f"{' and '.join(dict.fromkeys(map(str, same.image)))}: one scan is listed {len(same)} "
-        f"times (for {', '.join(map(repr, same.participant_id))}), so it could be in two splits. "
-        "Give each row its own scan; check that the path names every column it needs."
-        for _, same in scans[scans.fingerprint.duplicated(keep=False)].groupby("fingerprint")
+        f"{kinds.segmentation.iloc[0]} and {kinds.segmentation.iloc[1]}: only one of these is from "
+        "`adlib prepare`. Segment all of a cohort's scans in the same way."
+        for _, kinds in scans.drop_duplicates(["cohort", "atlas_based"]).groupby("cohort")
+        if len(kinds) > 1
     )
-    return scans
+    problems.extend(_repeats(scans))
+    return scans.assign(warp=find_warps(scans.segmentation))
+
+
+def check_raw_scans(scans: pd.DataFrame, problems: Problems) -> None:
+    """All that can be known without preparing them."""
+
+    def fingerprint(path: Path) -> str | None:
+        with problems.gather():
+            return hashlib.sha256(read_head(path).data.tobytes()).hexdigest()
+        return None
+
+    found = map_in_threads(fingerprint, list(scans.raw), description="Reading raw scans")
+    problems.extend(_repeats(scans.assign(fingerprint=found)))
+
+
+def _repeats(scans: pd.DataFrame) -> list[str]:
+    return [
+        f"{' and '.join(dict.fromkeys(map(str, same.raw.fillna(same.image))))}: one scan is "
+        f"listed {len(same)} times (for {', '.join(map(repr, same.participant_id))}), so it could "
+        "be in two splits. Give each row its own scan; check that the path names every column it "
+        "needs."
+        for _, same in scans[scans.fingerprint.duplicated(keep=False)].groupby("fingerprint")
+    ]
 
 
 def _prepared_scan(
@@ -71,11 +95,19 @@ def _prepared_scan(
     coarse = network_input(scan, voxel_mm)
     coarse.save(folder / INPUT)
     np.savez_compressed(folder / "labels.npz", data=scan.labels, affine=scan.affine)
+    atlas_based = is_atlas_based(segmentation)
     if measure:
-        (folder / "features.json").write_text(json.dumps(measure_features(scan)))
+        features = measure_features(scan, atlas_based=atlas_based)
+        (folder / "features.json").write_text(json.dumps(features))
+    labels, voxel_mm3 = Volume(scan.labels, scan.affine), abs(np.linalg.det(scan.affine))
+    pose = rigid_pose(labels)
     summary = {
         "shape": coarse.image.shape,
-        "voxel_mm3": abs(np.linalg.det(scan.affine)),
+        "voxel_mm3": voxel_mm3,
+        "extent_mm": np.multiply(scan.image.shape, labels.spacing).tolist(),
+        "head_mm3": scan.brain.sum() * voxel_mm3,
+        "pose": None if pose is None else pose.tolist(),
+        "atlas_based": bool(atlas_based),
         "fingerprint": hashlib.sha256(scan.image.tobytes()).hexdigest(),
     }
     (folder / "summary.json").write_text(json.dumps(summary))
@@ -93,7 +125,7 @@ def stored_features(folder: Path) -> dict[str, float]:
 
 def common_box(shapes: pd.Series) -> tuple[int, ...]:
     """A box that holds every brain. It grows in steps of four, so one new scan seldom moves it."""
-    largest = np.max(shapes.tolist(), axis=0)
+    largest = np.max([(1, 1, 1), *shapes], axis=0)
     box = np.where(largest > 16, -(-largest // 4) * 4, largest)
     # Batch normalisation needs more than one cell in the last feature map.
     box[box.argmax()] = max(box.max(), 12)

@@ -4,13 +4,15 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from html import escape
 from pathlib import Path
 
 import yaml
 
 from adlib.errors import BuildError
-from adlib.pipeline.exports import TABLES, export
+from adlib.pipeline.exports import TABLES, write_table
+from adlib.pipeline.groups import export_maps
 from adlib.pipeline.performance import fitted_models
 from adlib.pipeline.run import Run
 from adlib.report.execute import NOTEBOOK, executed_notebooks, seconds
@@ -28,8 +30,11 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
     fitted_models(run)  # stops here if there are none
     run.outputs.claim([_INDEX, _PROVENANCE, _MANIFEST, *(f"{name}.csv" for name in TABLES)])
     contents = yaml.safe_load((template / "book/_toc.yml").read_bytes())
-    # The summary comes first in the book, but needs every other chapter's results.
-    pages = [*(chapter["file"] for chapter in contents["chapters"]), contents["root"]]
+    pages = [contents["root"], *(chapter["file"] for chapter in contents["chapters"])]
+    # With the slow work done first, the notebooks only show it, and can run side by side.
+    start = time.perf_counter()
+    tables = {name: table(run) for name, table in TABLES.items()}
+    computing = round(time.perf_counter() - start, 1)
     paths = [template / f"notebooks/{page}.ipynb" for page in pages]
     notebooks = executed_notebooks(run, [path for path in paths if path.exists()])
     site = run.store.job(
@@ -39,9 +44,11 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
         config=_config(run, template),
     )
     # The notebooks write these too, but one that was not executed again has not.
-    for name in TABLES:
-        export(run, name)
+    for name, table in tables.items():
+        write_table(run, name, table)
+    export_maps(run)
     record = provenance(run) | {"seconds": {page: seconds(f) for page, f in notebooks.items()}}
+    record["seconds_before_notebooks"] = computing
     run.outputs.write(
         {f"html/{name}": path.read_bytes() for name, path in _files(site / "_build/html").items()}
         | {_PROVENANCE: _json(record), _MANIFEST: _json(manifest(run))},

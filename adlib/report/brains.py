@@ -6,22 +6,21 @@ from matplotlib.figure import Figure
 
 from adlib.data import regions
 from adlib.data.scans import Scan
+from adlib.pipeline.maps import example_scans, saliency_map
 from adlib.pipeline.run import Run
-from adlib.pipeline.saliency import example_scans, saliency_map
 from adlib.pipeline.scans import INPUT
-from adlib.rows import MRI, ROWS
+from adlib.rows import DENSENET, MRI, ROWS
 
 _UPPER_PERCENTILE = 99.9
 
 
 def saliency_slices(run: Run) -> Figure | None:
     """The paper's layout: a row for each person; the scan, its regions, then each network's map."""
-    models = [
-        model for model in run.study.networks if ROWS[model].data == MRI
-    ] or run.study.networks
+    resnets = [model for model in run.study.networks if model != DENSENET]
+    models = [model for model in resnets if ROWS[model].data == MRI] or resnets
     if not models:
         return None
-    people = example_scans(run)
+    people = example_scans(run, models[0], per_diagnosis=2)
     titles = ["MRI", "Segmentation", *(run.study.names(model)["model"] for model in models)]
     figure = Figure((1.7 * len(titles) + 0.5, 1.65 * len(people) + 0.3), layout="constrained")
     axes = figure.subplots(len(people), len(titles), squeeze=False)

@@ -12,11 +12,13 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
 from adlib.errors import BuildError, InputError
+from adlib.parallel import map_in_threads
 from adlib.pipeline.run import Run
 from adlib.report.provenance import input_digests, package_versions
 from adlib.store import PACKAGE
 
 NOTEBOOK = "notebook.ipynb"
+_KERNELS_AT_ONCE = 4
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -36,16 +38,18 @@ def executed_notebooks(run: Run, notebooks: list[Path]) -> dict[str, Path]:
     scans = run.scans.drop(columns="folder").to_csv()
     inputs = run.store.key([run.study, scans, input_digests(run), library, package_versions()])
     parameters = {"study": str(run.study.file), "out": str(run.outputs.folder)}
-    return {
-        notebook.stem: run.store.job(
+
+    def executed(notebook: Path) -> Path:
+        return run.store.job(
             _notebook, notebook=notebook, depends_on=inputs, unkeyed={"parameters": parameters}
         )
-        for notebook in notebooks
-    }
+
+    at_most = _KERNELS_AT_ONCE if run.device.type == "cpu" else 1
+    folders = map_in_threads(executed, notebooks, description="Notebooks", at_most=at_most)
+    return {notebook.stem: folder for notebook, folder in zip(notebooks, folders, strict=True)}
 
 
 def _notebook(folder: Path, notebook: Path, depends_on: str, parameters: dict[str, str]) -> None:
-    print(f"Running {notebook.name}", file=sys.stderr)
     start = time.perf_counter()
     executed = execute(notebook, parameters, cwd=folder)
     (folder / "seconds.txt").write_text(f"{time.perf_counter() - start:.1f}")
@@ -67,7 +71,8 @@ def execute(notebook: Path, parameters: dict[str, Any], *, cwd: Path) -> nbforma
             kernel_manager_class=_OwnKernel,
             progress_bar=False,
             stderr_file=sys.stderr,
-            cwd=cwd,
+            # Not `cwd`, for which papermill changes this whole process's folder.
+            resources={"metadata": {"path": str(cwd)}},
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:

@@ -27,6 +27,25 @@ def source_warning(run: Run) -> str:
     )
 
 
+def atlas_warning(run: Run) -> str:
+    if run.labels == "supplied":
+        return ""
+    return (
+        f"The regions are {run.labels}: an atlas was registered to each raw scan and corrected by "
+        "its tissues. That is rougher than FastSurfer, above all in the cortex and in small "
+        "regions."
+    )
+
+
+def preparation(run: Run) -> str:
+    if not (raw := run.scans.raw.count() + len(run.unprepared)):
+        return ""
+    return (
+        f"Of {count(raw, 'raw scan')}, {len(run.unprepared)} failed preparation and are left out. "
+        "Each scan's score and picture are in the run's private folder."
+    )
+
+
 def auroc(table: pd.DataFrame) -> list[str]:
     """For each cohort, the highest AUROC among the networks and among the volumetric models."""
     sentences = []
@@ -58,7 +77,7 @@ def tested(run: Run, table: pd.DataFrame) -> str:
     """Who the rows of one cohort's table rest on."""
     most, least = table.loc[table.scans.idxmax()], table.loc[table.scans.idxmin()]
     text = f"{count(most.scans, 'test scan')} from {count(most.people, 'person')}"
-    text += f" ({least.scans} scans with volumes)" if least.scans < most.scans else ""
+    text += f" ({least.scans} for the model with fewest)" if least.scans < most.scans else ""
     text += f", averaged over {run.study.folds} folds" if run.study.folds else ""
     if table.accuracy_ci_low.isna().all():
         return f"{text}. There are too few people for intervals."

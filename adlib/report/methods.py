@@ -1,8 +1,9 @@
 """The methods, written from the settings that ran."""
 
+from adlib.pipeline.inputs import input_form
 from adlib.pipeline.run import Run
 from adlib.report.wording import count
-from adlib.rows import ROWS
+from adlib.rows import DENSENET, ROWS
 
 # The terms of OASIS ask for this credit beside any result.
 _OASIS_1 = (
@@ -10,17 +11,17 @@ _OASIS_1 = (
     "R. Buckner, J. Csernansky, J. Morris; P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "
     "P20 MH071616, U24 RR021382."
 )
-_SIMULATION = (
-    "adlib's simulator starts from the ICBM152 2009a template of the McConnell Brain Imaging "
-    "Centre, and from FreeSurfer's Desikan–Killiany atlas."
+_TEMPLATE = (
+    "The template is the McConnell Brain Imaging Centre's ICBM152 2009a, and the atlas is "
+    "FreeSurfer's Desikan–Killiany."
 )
 
 
 def data_credits(run: Run) -> list[str]:
     stated = [cohort.credit for cohort in run.study.cohorts.values() if cohort.credit]
     oasis = run.scans.participant_id.str.match(r"OAS1_\d{4}|sub-OASIS1").any()
-    simulated = run.study.source == "simulated"
-    return list(dict.fromkeys([*stated, *[_OASIS_1] * int(oasis), *[_SIMULATION] * simulated]))
+    template = run.study.source == "simulated" or run.scans.pose.notna().any()
+    return list(dict.fromkeys([*stated, *[_OASIS_1] * int(oasis), *[_TEMPLATE] * int(template)]))
 
 
 def networks(run: Run) -> list[str]:
@@ -32,14 +33,56 @@ def networks(run: Run) -> list[str]:
     refit = "Batch-normalisation statistics were then measured again on training scans. "
     refit *= training.batch_norm == "refit"
     paragraphs = [
-        "Each scan was masked to its brain, standardised to zero mean and unit variance over that "
-        f"brain, resampled to {run.voxel_mm:g} mm, and centred in a box of "
-        f"{' × '.join(map(str, run.box))} voxels that holds every brain. Scans were not "
-        "registered. As an input, a segmentation is one channel, scaled to [0, 1] by label rank.",
-        f"The network is MedicalNet's 3D ResNet-10 with {study.network.width} channels in its "
-        f"stem (the paper has 64). It was trained for {count(training.epochs, 'epoch')} with "
-        f"cross-entropy and Adam, in batches of {training.batch_size}, with {rate} learning rate "
-        f"of {training.learning_rate:g}. {refit}The {kept} was tested.",
+        f"Networks were trained for {count(training.epochs, 'epoch')} with cross-entropy and Adam, "
+        f"in batches of {training.batch_size}, with {rate} learning rate of "
+        f"{training.learning_rate:g}. {refit}The {kept} was tested."
+    ]
+    if study.networks != [DENSENET]:
+        paragraphs += _resnets(run)
+    if DENSENET in study.networks:
+        paragraphs.append(_densenet(run))
+    return paragraphs
+
+
+def _densenet(run: Run) -> str:
+    form, width = input_form(run, DENSENET), run.study.densenet.width
+    placed = (
+        "moved rigidly onto the ICBM152 template, by the centres of its regions,"
+        if form.aligned
+        else "centred, without registration,"
+    )
+    return (
+        f"The DenseNet is MONAI's 3D DenseNet-121, with {width} channels in its stem and a growth "
+        f"rate of {max(width // 2, 1)} (the full size is 64 and 32). Each brain was {placed} in a "
+        f"grid of {_shape(form.grid or form.box)} voxels of 2 mm, scaled to [0, 1], and resized to "
+        f"{_shape(form.box)}. The second paper gives no depth and no training settings."
+    )
+
+
+def _shape(sizes: tuple[int, ...]) -> str:
+    return " × ".join(map(str, sizes))
+
+
+def preparation(run: Run) -> str:
+    if not run.scans.atlas_based.any():
+        return "No scan was prepared by adlib: each came with its own segmentation."
+    return (
+        "Raw scans were skull-stripped with deepbet, corrected with N4, and moved rigidly onto the "
+        "ICBM152 template. The Desikan–Killiany atlas, relabelled to FastSurfer's regions, was "
+        "carried onto each by an affine and a demons registration in SimpleITK. Each voxel then "
+        "took its most probable region, given that atlas and the scan's own tissue intensities."
+    )
+
+
+def _resnets(run: Run) -> list[str]:
+    study = run.study
+    paragraphs = [
+        "For the ResNets, each scan was masked to its brain, standardised to zero mean and unit "
+        f"variance over that brain, resampled to {run.voxel_mm:g} mm, and centred in a box of "
+        f"{_shape(run.box)} voxels that holds every brain. Scans were not registered. As an input, "
+        "a segmentation is one channel, scaled to [0, 1] by label rank.",
+        f"The ResNet is MedicalNet's 3D ResNet-10 with {study.network.width} channels in its "
+        "stem (the first paper has 64).",
     ]
     if study.pretrains:
         paragraphs.append(pretraining(run))

@@ -6,14 +6,15 @@ from typing import Any
 import pandas as pd
 
 from adlib.data.layout import KINDS
-from adlib.pipeline.networks import CHECKPOINT, read_checkpoint, trained_network
+from adlib.pipeline.networks import CHECKPOINT, Net, read_checkpoint, trained_network
+from adlib.pipeline.raw import EXTRA
 from adlib.pipeline.run import Run
 from adlib.store import versions
 
 FORMAT_VERSION = 1
 _PACKAGES = (
-    "disease-focus", "jupyter-book", "matplotlib", "nibabel", "nilearn", "numpy", "pandas",
-    "papermill", "scikit-learn", "scipy", "seaborn", "torch", "xgboost", "xgboost-cpu",
+    "disease-focus", "jupyter-book", "matplotlib", "monai", "nibabel", "nilearn", "numpy", "pandas",
+    "papermill", "scikit-learn", "scipy", "seaborn", "torch", "xgboost", "xgboost-cpu", *EXTRA,
 )  # fmt: skip
 
 
@@ -37,7 +38,7 @@ def input_digests(run: Run) -> dict[str, str]:
         for kind in ("table", "volumes"):
             if written := getattr(cohort, kind):
                 digests[f"{name}: {kind}"] = run.store.digest(run.study.path(written))
-        for kind in KINDS:
+        for kind in (*KINDS, "raw", "warp"):
             if scans[kind].notna().any():
                 digests[f"{name}: {kind} files"] = run.store.key(scans[kind].dropna())
     if run.medicalnet:
@@ -47,7 +48,7 @@ def input_digests(run: Run) -> dict[str, str]:
 
 def _networks(run: Run) -> list[dict[str, Any]]:
     return [
-        run.study.names(model) | {"fold": fold, "folder": trained_network(run, model, fold)}
+        run.study.names(model) | {"fold": fold, "folder": trained_network(run, Net(model, fold))}
         for model in run.study.networks
         for fold in run.folds
     ]

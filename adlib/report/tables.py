@@ -10,7 +10,7 @@ from adlib.data.splits import PERSON
 from adlib.pipeline.focus import OUTCOMES
 from adlib.pipeline.run import Run
 from adlib.report.page import Cell
-from adlib.report.wording import count, interval, model_name, number, short_region
+from adlib.report.wording import count, interval, model_name, number, percent, short_region
 
 HEADINGS = {
     "accuracy": "Accuracy",
@@ -74,6 +74,8 @@ def inputs(run: Run) -> pd.DataFrame:
         # A file that the study names itself may be named for its participant.
         name = "" if run.study.cohorts[cohort].image else scans.image.iloc[0].name
         correction = "not bias-corrected" if name == UNCORRECTED else "bias-corrected"
+        raw = run.study.cohorts[cohort].is_raw
+        mask = "as supplied" if scans["mask"].notna().all() else "from the labels"
         source = run.feature_sources[cohort]
         unused = source.unused_columns
         found = count(source.found, "feature") + f"; {count(unused, 'column')} unused" * bool(
@@ -85,9 +87,14 @@ def inputs(run: Run) -> pd.DataFrame:
         rows.append(
             {
                 "Cohort": cohort,
-                "Image": Cell(name, correction) if name else "as supplied",
+                "Image": Cell("raw T1", "prepared here")
+                if raw
+                else Cell(name, correction)
+                if name
+                else "as supplied",
+                "Regions": "atlas-based" if scans.atlas_based.any() else "as supplied",
                 "Voxel": f"{'–'.join(edges)} mm",
-                "Brain mask": "as supplied" if scans["mask"].notna().all() else "from the labels",
+                "Brain mask": "deepbet" if raw else mask,
                 "Volumes": Cell(source.origin, found),
             }
         )
@@ -180,24 +187,28 @@ def features(table5: pd.DataFrame) -> pd.DataFrame:
     return with_last_row(side_by_side(columns), score)
 
 
+def score_cells(schemes: pd.DataFrame) -> dict[Cell, Cell]:
+    return {
+        Cell("DF score", f"scheme {row.scheme}"): Cell(
+            number(row.df_score), f"chance {number(row.chance)}"
+        )
+        for row in schemes.itertuples()
+    }
+
+
 def scores(focus: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for (model, data), schemes in focus.groupby(["model", "data"], sort=False):
-        row = {Cell("Model"): Cell(model, data)}
-        for score in schemes.to_dict("records"):
-            row[Cell("DF score", f"scheme {score['scheme']}")] = Cell(
-                number(score["df_score"]), f"chance {number(score['chance'])}"
-            )
-        rows.append(row)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        {Cell("Model"): Cell(model, data)} | score_cells(schemes)
+        for (model, data), schemes in focus.groupby(["model", "data"], sort=False)
+    )
 
 
 def background(shares: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Network": Cell(row["model"], row["data"]),
-            "Share of the map": "–" if pd.isna(row["map"]) else f"{row['map']:.0%}",
-            "Share of the voxels": f"{row['voxels']:.0%}",
+            "Share of the map": percent(row["map"]),
+            "Share of the voxels": percent(row["voxels"]),
         }
         for row in shares.to_dict("records")
     )

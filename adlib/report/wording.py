@@ -5,9 +5,24 @@ from typing import Any
 
 import pandas as pd
 
+EXPLAINERS = {
+    "saliency": "saliency",
+    "occlusion": "occlusion",
+    "grad_cam": "Grad-CAM",
+    "guided_grad_cam": "guided Grad-CAM",
+}
+
+
+def capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def percent(share: float) -> str:
+    return "–" if pd.isna(share) else f"{share:.0%}"
+
 
 def number(value: float, digits: int = 2) -> str:
-    return "–" if pd.isna(value) else f"{value:.{digits}f}"
+    return "–" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "−")
 
 
 def interval(row: Mapping[str, Any], metric: str) -> str:

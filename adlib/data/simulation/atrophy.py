@@ -8,10 +8,11 @@ both, atrophy would move the brain stem and the brain's outline, and a network w
 import numpy as np
 import torch
 from scipy import fft, ndimage
-from torch.nn.functional import grid_sample
+from torch.nn.functional import max_pool3d
 
 from adlib.data import regions
 from adlib.data.images import bounding_box
+from adlib.data.sampling import sample, voxel_grid
 from adlib.data.simulation.anatomy import Anatomy
 
 _STEP_MM = 2
@@ -19,18 +20,6 @@ _REACH_MM = 14.0
 _SQUARINGS = 3
 _FLUID_PREFERENCE = 4.0
 _PROBES = 500
-
-
-def sample(volumes: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:
-    """(C, X, Y, Z) volumes at (3, ...) voxel coordinates, with zeros outside."""
-    size = torch.tensor(volumes.shape[1:]).view(3, 1)
-    grid = ((2 * points.reshape(3, -1) + 1) / size - 1).flip(0).T.reshape(1, 1, 1, -1, 3)
-    values = grid_sample(volumes[None], grid, mode=mode, align_corners=False)
-    return values.reshape(len(volumes), *points.shape[1:])
-
-
-def voxel_grid(shape: tuple[int, ...]) -> torch.Tensor:
-    return torch.from_numpy(np.indices(shape, dtype=np.float32))
 
 
 class Atrophy:
@@ -51,6 +40,7 @@ class Atrophy:
         divergence = sum(torch.gradient(velocities[:, a], dim=a + 1)[0] for a in range(3))
         self._fields = torch.cat([velocities, torch.as_tensor(divergence)[:, None]], dim=1)
         self._moving = velocities.abs().sum(dim=(0, 1)) > 0
+        self._near = max_pool3d(self._moving[None].float(), 3, stride=1, padding=1)
         self._grid = voxel_grid(shares.shape[1:])[:, self._moving]
         # Evenly spread points of each region, shaped (3, region, point), to measure its volume.
         members = [np.argwhere(local == label) / _STEP_MM for label in labels]
@@ -59,13 +49,19 @@ class Atrophy:
         # Entry (i, j): the change in region i's log volume for a small unit of field j.
         self._gain = sample(self._fields[:, 3], self._probes).mean(dim=2).T
 
-    def displace(self, points: torch.Tensor, changes: np.ndarray) -> torch.Tensor:
-        """Where (3, N) points of a brain with these log volume `changes` lie in the template."""
+    def velocity(self, changes: np.ndarray) -> torch.Tensor:
+        """The flow from the template to a brain with these log volume `changes`."""
+        return self._field_for(torch.from_numpy(changes).float())[:3]
+
+    def displace(self, points: torch.Tensor, velocity: torch.Tensor) -> torch.Tensor:
+        """Carry (3, N) points along a flow. Its negative carries them back."""
         # Scaling and squaring follows the field as a flow, which does not fold.
-        shift = -self._field_for(torch.from_numpy(changes).float())[:3] / 2**_SQUARINGS
+        shift = velocity / 2**_SQUARINGS
         for _ in range(_SQUARINGS):
             shift[:, self._moving] += sample(shift, self._grid + shift[:, self._moving])
-        return points + _STEP_MM * sample(shift, (points - self._corner) / _STEP_MM)
+        local = (points - self._corner) / _STEP_MM
+        near = (sample(self._near, local, "nearest")[0] > 0).nonzero()[:, 0]
+        return points.index_add(1, near, _STEP_MM * sample(shift, local[:, near]))
 
     def _field_for(self, changes: torch.Tensor) -> torch.Tensor:
         """Large changes are not linear in the field, so measure them and correct it once."""

@@ -16,6 +16,7 @@ from adlib.data.layout import SIMULATED
 from adlib.data.simulation.people import draw_person
 from adlib.data.simulation.scanner import Images, Scanner, Simulator
 from adlib.data.stats import MEASURES, measure_stats
+from adlib.data.warps import WARP_FILE
 from adlib.errors import InputError
 from adlib.parallel import map_in_threads
 
@@ -107,6 +108,7 @@ def _write_scan(folder: Path, images: Images, affine: np.ndarray) -> None:
         "aparc.DKTatlas+aseg.deep": images.labels,
     }.items():
         nib.save(nib.MGHImage(data, affine).as_reoriented(to_conformed), folder / f"mri/{name}.mgz")
+    images.warp.save(folder / "mri" / WARP_FILE)
 
     labels = Volume(images.labels.astype(np.uint16), affine)
     stats = measure_stats(Volume(images.corrected, affine), labels)

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from nibabel.affines import from_matvec
+from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from torch.nn.functional import interpolate
 
 from adlib.data import regions
+from adlib.data.sampling import sample, voxel_grid
 from adlib.data.simulation.anatomy import WHITE, elderly_anatomy
-from adlib.data.simulation.atrophy import Atrophy, sample, voxel_grid
+from adlib.data.simulation.atrophy import Atrophy
 from adlib.data.simulation.people import EFFECTS, Person
+from adlib.data.warps import WARP_GRID, Warp, template_points
 
 _FIELD_OF_VIEW_MM = 208
 # The template is larger than most heads.
@@ -37,6 +39,7 @@ class Images:
     corrected: np.ndarray
     labels: np.ndarray
     mask: np.ndarray
+    warp: Warp
 
 
 class Simulator:
@@ -51,6 +54,8 @@ class Simulator:
             for array in (smooth, anatomy.labels, anatomy.cavity)
         )
         self._centre = torch.tensor(ndimage.center_of_mass(anatomy.cavity)).float().view(3, 1)
+        in_anatomy = apply_affine(np.linalg.inv(anatomy.affine), template_points())
+        self._template = torch.from_numpy(in_anatomy.reshape(-1, 3).T.copy()).float()
         self._voxel_mm = voxel_mm
         side = int(np.ceil(_FIELD_OF_VIEW_MM / voxel_mm))
         self._shape = (side,) * 3
@@ -75,7 +80,8 @@ class Simulator:
             points += sample(own, points / 4)
             # The skull does not follow the atrophy.
             mask = sample(self._cavity, points, "nearest")
-            points = torch.where(mask > 0, self._atrophy.displace(points, visit.changes), points)
+            velocity = self._atrophy.velocity(visit.changes)
+            points = torch.where(mask > 0, self._atrophy.displace(points, -velocity), points)
             found = [
                 sample(self._image, points),
                 mask * sample(self._labels, points, "nearest"),
@@ -84,7 +90,18 @@ class Simulator:
             volumes = torch.zeros(3, self._world.shape[1]).index_copy(1, head, torch.cat(found))
             image, labels, cavity = volumes.reshape(3, *self._shape).numpy()
             original, corrected = self._acquire(image, scanner, rng)
-            yield Images(original, corrected, labels.astype(np.int16), cavity.astype(np.uint8))
+            in_scan = matrix.inverse() @ (self._placed(velocity, own) - self._centre) + position
+            warp = Warp(in_scan.T.reshape(*WARP_GRID.data.shape, 3).numpy())
+            yield Images(
+                original, corrected, labels.astype(np.int16), cavity.astype(np.uint8), warp
+            )
+
+    def _placed(self, velocity: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
+        """The template's points in this person: the two warps in `scan`, undone."""
+        points = target = self._atrophy.displace(self._template, velocity)
+        for _ in range(2):  # `own` is so smooth that this converges at once
+            points = target - sample(own, points / 4)
+        return points
 
     def _acquire(
         self, image: np.ndarray, scanner: Scanner, rng: np.random.Generator

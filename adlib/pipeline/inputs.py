@@ -1,0 +1,73 @@
+"""The form in which each network takes its scans, and the scans stored in that form."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from adlib.data.aligned import centred_grid, resized, scaled_on, template_grid
+from adlib.data.scans import read_scan
+from adlib.data.template import GRID
+from adlib.parallel import map_in_threads
+from adlib.pipeline.run import Run, once_per_run
+from adlib.pipeline.scans import INPUT
+from adlib.rows import DENSENET
+
+_THIN = 32
+
+
+class InputForm(BaseModel, frozen=True):
+    """A ResNet takes cubic voxels, centred in `box`.
+
+    The DenseNet takes a 2 mm grid of shape `grid`, resized to `box`. That grid is the template's
+    if `aligned`, and else centred on the scan. Its `voxel_mm` is the edge of an equal cube.
+    """
+
+    box: tuple[int, ...]
+    voxel_mm: float
+    grid: tuple[int, ...] | None = None
+    aligned: bool = False
+
+
+@once_per_run
+def input_form(run: Run, model: str) -> InputForm:
+    if model != DENSENET:
+        return InputForm(box=run.box, voxel_mm=run.voxel_mm)
+    size, internal = run.study.densenet.size, run.scans[run.scans.role == "internal"]
+    aligned = internal.pose.notna().mean() > 0.5
+    grid, box = np.array(GRID.data.shape), np.full(3, size)
+    if not aligned:
+        # Small volumes are padded, never stretched, and a thin axis only as far as it must be.
+        needed = 8 * np.ceil(np.max(internal.extent_mm.tolist(), axis=0) / 16).astype(int)
+        box[(needed <= _THIN) & (np.arange(3) != needed.argmax())] = _THIN
+        grid = np.maximum(needed, box)
+    voxel_mm = 2 * np.prod(grid / box) ** (1 / 3)
+    return InputForm(box=box.tolist(), voxel_mm=voxel_mm, grid=grid.tolist(), aligned=aligned)
+
+
+def with_inputs(run: Run, model: str, scans: pd.DataFrame) -> pd.DataFrame:
+    """Those of the scans that the network can take, with the stored folder of each `input`."""
+    folders = _resized_scans(run) if model == DENSENET else run.scans.folder
+    return scans.assign(input=folders).dropna(subset="input")
+
+
+@once_per_run
+def _resized_scans(run: Run) -> pd.Series:
+    form = input_form(run, DENSENET)
+    scans = run.scans.dropna(subset="pose") if form.aligned else run.scans
+
+    def store(scan: Any) -> Path:
+        files = {"image": scan.image, "segmentation": scan.segmentation, "mask": scan.mask}
+        pose = scan.pose if form.aligned else None
+        return run.store.job(_resized_scan, files=files, pose=pose, form=form)
+
+    folders = map_in_threads(store, list(scans.itertuples()), description="Aligning scans")
+    return pd.Series(folders, scans.index)
+
+
+def _resized_scan(folder: Path, files: dict[str, Any], pose: list | None, form: InputForm) -> None:
+    scan = read_scan(**files)
+    grid = template_grid(np.array(pose)) if pose else centred_grid(scan, form.grid or form.box)
+    resized(scaled_on(scan, grid), form.box).save(folder / INPUT)
