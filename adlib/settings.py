@@ -63,6 +63,7 @@ class Explainers(Section):
     lead: Annotated[str | None, AnyCase] = None
     networks: Annotated[Literal["lead", "all"], AnyCase] = "all"
     layer: str | None = None
+    people: Count = 100  # for the slow methods
 
 
 class Occlusion(Section):
@@ -70,7 +71,6 @@ class Occlusion(Section):
     stride_mm: float | None = Field(None, gt=0)
     fill: float = 0.0
     signed: bool = False
-    people: Count = 100
 
 
 # The defaults above are the papers'.
@@ -79,8 +79,8 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "quick": {
         "network": {"width": 8, "voxel_mm": "auto", "pretraining": "segmentation"},
         "densenet": {"size": 64, "width": 8},
-        "explainers": {"networks": "lead"},
-        "occlusion": {"cube_mm": 24.0, "people": 12},
+        "explainers": {"networks": "lead", "people": 8},
+        "occlusion": {"cube_mm": 24.0},
         "training": {
             "epochs": 8,
             "batch_size": 8,

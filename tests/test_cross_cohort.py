@@ -21,7 +21,7 @@ def run(tmp_path_factory):
     study = write_study(folder, models=["densenet_mri"], densenet={"width": 4})
     cohorts = {name: write_cohort(folder, name, 12) for name in ("north", "south", "abroad")}
     cohorts["abroad"]["role"] = "external"
-    edit_study(study, cohorts=cohorts, split={"test": 0.34}, occlusion={"people": 4})
+    edit_study(study, cohorts=cohorts, split={"test": 0.34}, explainers={"people": 4})
     return open_run(study, folder / "out")
 
 

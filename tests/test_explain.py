@@ -171,6 +171,32 @@ def test_the_default_layer_at_the_papers_size_is_the_second_dense_block():
     assert default_layer(model, torch.zeros(1, 1, 80, 80, 80)) == "features.denseblock2"
 
 
+def test_the_default_layer_is_the_deepest_however_the_model_is_nested():
+    class Mixer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.activation = nn.LayerNorm(6), nn.GELU()
+
+        def forward(self, x):
+            return self.activation(self.norm(x.movedim(1, -1))).flatten(1)
+
+    body = nn.Sequential(nn.Conv3d(1, 6, 1), nn.ReLU(), Mixer())
+    model = nn.Sequential(nn.InstanceNorm3d(1), body)
+    assert default_layer(model, torch.rand(1, 1, 8, 9, 10)) == "1.1"
+
+
+def test_grad_cam_of_a_thin_volume_is_that_of_the_padded_one():
+    torch.manual_seed(1)
+    model, volumes = build_network("densenet121", width=4).eval(), torch.rand(1, 1, 32, 32, 9)
+    padded = nn.functional.pad(volumes, (10, 10))
+    with warnings.catch_warnings(action="ignore"):
+        thin, whole = (
+            adlib.explain(model, v.repeat(2, 1, 1, 1, 1), "grad_cam", [0, 1])
+            for v in (volumes, padded)
+        )
+    assert_matches(thin, whole[..., 10:19])
+
+
 def test_each_scan_is_explained_for_its_own_predicted_class():
     model = nn.Sequential(nn.Flatten(), nn.Linear(2, 2, bias=False))
     model[1].weight.data = torch.tensor([[-3.0, 0], [0, 5]])

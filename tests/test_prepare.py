@@ -128,9 +128,33 @@ def test_scans_are_cached_and_never_take_each_others_place(tmp_path, calls):
     c.unlink()
     assert "No such file" in prepare_into([c], out).fault[0]
     assert (out / "orig/t1.nii.gz").read_bytes() == before
-    assert "registration failed" in prepare_into([write_raw(a, -1)], out).fault[0]
-    assert not (out / "a_orig/t1.nii.gz").exists()
-    assert pd.read_csv(out / "private/quality.csv").passed.tolist() == [False, True, True]
+    assert "earlier is kept" in prepare_into([write_raw(a, -1)], out).fault[0]
+    assert (out / "a_orig/t1.nii.gz").exists()
+    assert "registration failed" in prepare_into([write_raw(tmp_path / "e.nii", -1)], out).fault[0]
+    assert not (out / "e").exists()
+    assert pd.read_csv(out / "private/quality.csv").passed.tolist() == [True, True, True, False]
+
+
+def test_names_keep_all_that_tells_scans_apart(tmp_path, calls):
+    long = "sub-07_ses-baseline_acq-mprageSagittal_rec-normalized_run-01_desc-defaced_T1w"
+    files = ["1/1/t1.nii", "1/2/t1.nii", "2/1/t1.nii", f"{long}.nii.gz"]
+    images = [write_raw(tmp_path / file, seed) for seed, file in enumerate(files)]
+    assert prepare_into(images, tmp_path / "out").name.tolist() == [
+        "1_1_t1",
+        "1_2_t1",
+        "2_1_t1",
+        long,
+    ]
+
+
+def test_a_failure_that_is_not_the_scans_is_not_remembered(tmp_path, calls, monkeypatch):
+    misnamed = write_raw(tmp_path / "s.nii.gz", 1).rename(tmp_path / "s.nii")
+    assert prepare_into([misnamed], tmp_path / "out").fault.notna().all()
+    image = misnamed.rename(tmp_path / "s.nii.gz")
+    with monkeypatch.context() as patch:
+        patch.setattr(steps, "prepare", lambda _: np.empty(2**50))
+        assert "MemoryError" in prepare_into([image], tmp_path / "out").fault[0]
+    assert prepare_into([image], tmp_path / "out").fault.isna().all()
 
 
 def test_a_file_from_elsewhere_is_not_replaced(tmp_path, calls):
@@ -176,6 +200,16 @@ def test_a_cohort_of_images_is_prepared_and_its_failures_never_trained_on(raw_st
     quality = pd.read_csv(out / "private/quality.csv")
     assert quality.participant_id[~quality.passed].tolist() == ["zqx000", "zqx001"]
     assert (out / "private/quality/Clinic_zqx000_M0.png").exists()
+
+
+def test_a_raw_cohorts_other_files_are_checked_before_any_scan_is_prepared(raw_study, calls):
+    edit_study(
+        raw_study, {"volumes": "absent.csv"}, models=["resnet_mri"], explainers={"layer": "fc"}
+    )
+    for start in (check_study, lambda study: open_run(study, study.parent / "out")):
+        with pytest.raises(InputError, match=r"(?s)no 3D feature map.*absent\.csv"):
+            start(raw_study)
+    assert not calls
 
 
 def test_one_raw_scan_under_two_people_is_a_leak(raw_study, calls):

@@ -113,7 +113,12 @@ def run(simulated, tmp_path_factory):
     study = simulated.with_name("template_space.yml")
     study.write_text(simulated.read_text())
     edit_study(study, models=["resnet_mri"], split={"test": 0.45}, training={"epochs": 1})
-    edit_study(study, network={"voxel_mm": 6, "width": 2}, occlusion={"cube_mm": 60, "people": 6})
+    edit_study(
+        study,
+        network={"voxel_mm": 6, "width": 2},
+        occlusion={"cube_mm": 60},
+        explainers={"people": 6},
+    )
     return open_run(study, tmp_path_factory.mktemp("out"))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.functional import interpolate, relu
+from torch.nn.functional import interpolate, pad, relu
 from torch.overrides import TorchFunctionMode
 
 from adlib.errors import InputError
@@ -64,8 +64,11 @@ def _cam(
             f"The layer {layer!r} gives no 3D feature map that the output depends on. Name another."
         )
     weighted = gradient.mean(dim=(2, 3, 4), keepdim=True) * features.detach()
-    cam = interpolate(weighted.sum(1, keepdim=True).clamp(0), volumes.shape[2:], mode="trilinear")
-    return cam.expand_as(volumes).contiguous(), logit
+    padding = getattr(model, "input_padding", None)
+    sides = padding(volumes) if padding and module is not None else [0] * 6
+    spanned = pad(volumes[:1].detach(), sides).shape[2:]
+    cam = interpolate(weighted.sum(1, keepdim=True).clamp(0), spanned, mode="trilinear")
+    return pad(cam, [-side for side in sides]).expand_as(volumes).contiguous(), logit
 
 
 class _Rectified(TorchFunctionMode):

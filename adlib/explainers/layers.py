@@ -15,34 +15,38 @@ INPUT_LAYER = "input"
 
 
 def default_layer(model: nn.Module, volumes: torch.Tensor) -> str:
-    """The name of the deepest block whose output is still an eighth of the input's width.
+    """The name of the deepest module whose output is still an eighth of the input's width.
 
-    Any deeper, and one cell of the map covers a whole lobe. A model with no such block gives
-    INPUT_LAYER.
+    Any deeper, and one cell of the map covers a whole lobe. In a DenseNet it is a dense block. A
+    model with no such module gives INPUT_LAYER.
     """
     calls: Counter[str] = Counter()
-    sizes: dict[str, torch.Size] = {}  # in the order that the modules finish
+    shapes: dict[str, torch.Size] = {}  # in the order that the modules finish
+    channels_last: set[torch.Size] = set()
 
-    def note(name: str, _module: nn.Module, _inputs: object, output: object) -> None:
+    def note(name: str, module: nn.Module, _inputs: object, output: object) -> None:
         calls[name] += 1
         if isinstance(output, torch.Tensor) and output.ndim == 5:
-            sizes[name] = output.shape[2:]
+            shapes[name] = output.shape
+            if isinstance(module, nn.Linear | nn.LayerNorm):  # these act on the last axis
+                channels_last.add(output.shape)
 
     with ExitStack() as hooks, torch.no_grad():
         for name, module in _layers(model).items():
             hooks.enter_context(module.register_forward_hook(partial(note, name)))
         model(volumes[:1].clone())
-    usable = {
-        name: size
-        for name, size in sizes.items()
+    usable = [
+        name
+        for name, shape in shapes.items()
         if calls[name] == 1  # a ReLU that is used again and again has no one place
-        and prod(size) > 1
-        and all(cells >= voxels // 8 for cells, voxels in zip(size, volumes.shape[2:], strict=True))
-    }
-    if not usable:
-        return INPUT_LAYER
-    deepest = [name for name in reversed(usable) if usable[name] == next(reversed(usable.values()))]
-    return min(deepest, key=lambda name: name.count("."))
+        and shape not in channels_last
+        and prod(shape[2:]) > 1
+        and all(
+            cells >= size // 8 for cells, size in zip(shape[2:], volumes.shape[2:], strict=True)
+        )
+    ]
+    blocks = [name for name in usable if name.rpartition(".")[2].startswith("denseblock")]
+    return (blocks or usable or [INPUT_LAYER])[-1]
 
 
 def _layers(model: nn.Module) -> dict[str, nn.Module]:

@@ -19,7 +19,10 @@ class DenseNet(DenseNet121):
     def __init__(self, *, width: int = 64, channels: int = 1) -> None:
         super().__init__(3, channels, 2, init_features=width, growth_rate=max(width // 2, 1))
 
+    def input_padding(self, volumes: torch.Tensor) -> list[int]:
+        """As `pad` takes it. Grad-CAM asks, since the feature maps span the padding too."""
+        lacking = [max(_SHORTEST - size, 0) for size in reversed(volumes.shape[2:])]
+        return [side for voxels in lacking for side in (voxels // 2, voxels - voxels // 2)]
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        lacking = [max(_SHORTEST - size, 0) for size in reversed(x.shape[2:])]
-        sides = [side for voxels in lacking for side in (voxels // 2, voxels - voxels // 2)]
-        return super().forward(pad(x, sides) if any(lacking) else x)
+        return super().forward(pad(x, sides) if any(sides := self.input_padding(x)) else x)

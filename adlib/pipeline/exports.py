@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from adlib.pipeline import cross_cohort, focus, groups
@@ -9,6 +10,7 @@ from adlib.pipeline.outputs import as_csv
 from adlib.pipeline.performance import PREDICTION_COLUMNS, all_predictions, performance
 from adlib.pipeline.run import Run
 from adlib.pipeline.warps import can_register, registered
+from adlib.rows import VOLUMETRIC
 
 
 def _performance(role: str, *, first_scans: bool = False) -> Callable[[Run], pd.DataFrame]:
@@ -70,5 +72,8 @@ def export(run: Run, name: str) -> pd.DataFrame:
 def write_table(run: Run, name: str, table: pd.DataFrame) -> None:
     labelled = table.assign(source=run.study.source) if name.startswith("tables/") else table
     if name in _OF_REGIONS:
-        labelled = labelled.assign(labels=run.labels)
+        of_features = table.data == VOLUMETRIC if "data" in table else True
+        labelled["labels"] = np.where(
+            of_features, run.labels(of_features=True), run.labels()
+        ).tolist()
     run.outputs.write({f"{name}.csv": as_csv(labelled)})

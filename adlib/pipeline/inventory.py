@@ -16,7 +16,7 @@ from adlib.data.layout import PREPARED, find_files
 from adlib.data.splits import PERSON
 from adlib.data.stats import read_stats
 from adlib.data.volumes import read_volumes
-from adlib.errors import Problems
+from adlib.errors import BuildError, Problems
 from adlib.pipeline import raw
 from adlib.pipeline.outputs import Outputs
 from adlib.pipeline.scans import stored_features
@@ -57,6 +57,10 @@ def with_raw_prepared(
     )
     raw.write_quality(outputs, results, raw.quality_table(results, *people))
     failed = results.dropna(subset="fault")
+    if (broken := failed[[fault.startswith(raw.INTERRUPTED) for fault in failed.fault]]).size:
+        raise BuildError(
+            "\n".join(raw.failures(broken))
+        )  # or luck would decide who is in the study
     scans, folders = scans.drop(failed.index), results.folder.drop(failed.index)
     for kind, name in PREPARED.items():
         scans.loc[folders.index, kind] = pd.Series(
@@ -106,6 +110,13 @@ def gather_features(
             rows = features.loc[scans.cohort[features.index] == name, source.used]
             features = features.drop(rows.index[rows.isna().all(axis=1)])
     return features, sources
+
+
+def check_supplied_features(study: Study, scans: pd.DataFrame, problems: Problems) -> None:
+    """For raw scans, whose tables of volumes can be read before they are prepared."""
+    for name, rows in scans[scans.raw.notna() & ~scans.measure].groupby("cohort"):
+        with problems.gather():
+            _cohort_features(study, name, rows, problems)
 
 
 def _cohort_features(

@@ -35,7 +35,7 @@ def explained_scans(run: Run, model: str, method: str = "saliency") -> pd.DataFr
         return scans
     people = _in_random_order(run, scans)
     in_turns = people.groupby("diagnosis").cumcount().sort_values(kind="stable")
-    return people.loc[in_turns.index[: run.study.occlusion.people]]
+    return people.loc[in_turns.index[: run.study.explainers.people]]
 
 
 def _in_random_order(run: Run, scans: pd.DataFrame) -> pd.DataFrame:

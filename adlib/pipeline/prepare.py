@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -50,14 +51,21 @@ def _proposed_names(paths: pd.Series) -> pd.Series:
     stems = paths.map(lambda path: re.sub(r"(?i)\.(nii|nii\.gz|mgz|mgh)$", "", path.name))
     names = stems.copy()
     for stem, alike in paths.groupby(stems):
-        shared = set.intersection(*(set(path.parent.parts) for path in alike))
-        for index, path in alike.items():
-            names[index] = "_".join([*(p for p in path.parent.parts if p not in shared), stem])
+        folders = [path.parent.parts for path in alike]
+        start = _shared_start(folders)
+        end = _shared_start([parts[start:][::-1] for parts in folders])
+        names[alike.index] = [
+            "_".join([*parts[start : len(parts) - end], stem]) for parts in folders
+        ]
     return names
 
 
+def _shared_start(paths: list[tuple[str, ...]]) -> int:
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
+
+
 def _write_scan(outputs: Outputs, scan: pd.Series, known: dict[str, dict]) -> str | None:
-    """Returns the key of the stored result. A scan that failed loses its earlier files."""
+    """Returns the key of the stored result."""
     name, key = scan["name"], None if pd.isna(scan.folder) else scan.folder.name
     for other, row in known.items():
         same = row["image"] == str(scan.image) or row["key"] == key
@@ -66,8 +74,8 @@ def _write_scan(outputs: Outputs, scan: pd.Series, known: dict[str, dict]) -> st
                 f"{outputs.folder / other} already holds another scan, from {row['image']}. "
                 "Rename this file, or name another output folder."
             )
-    if key is None and known.get(name, {}).get("passed"):
-        raise InputError(scan.fault)  # a file that has gone missing takes nothing with it
+    if pd.notna(scan.fault) and known.get(name, {}).get("passed"):
+        raise InputError(f"{scan.fault} What was prepared from it earlier is kept.")
     files = (
         {}
         if pd.notna(scan.fault)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +18,10 @@ from adlib.store import Store, versions
 
 EXTRA = ("SimpleITK", "deepbet")
 INSTALL = "Install them with `pip install '.[prepare]'` in the project's folder"
+INTERRUPTED = "its preparation broke off"
 QUALITY = "private/quality.csv"
 PICTURE, _REPORT = "quality.png", "quality.json"
+_LONGEST_NAME = 200  # bytes
 _SCANS_AT_ONCE = 8  # each takes 1.5 GB, and ITK spreads its own work over the other cores
 
 
@@ -38,9 +41,13 @@ def prepare_raw(store: Store, images: Sequence[Path]) -> pd.DataFrame:
 
     def prepare(image: Path) -> dict[str, Any]:
         try:
-            folder = store.job(_raw_scan, image=image, libraries=libraries)
+            folder = store.job(
+                _raw_scan, image=image, kind=image.suffix.lower(), libraries=libraries
+            )
         except InputError as error:  # the file cannot be opened
             return {"fault": _without_name(error, image)}
+        except (RuntimeError, MemoryError) as error:  # not the scan's fault, so not stored
+            return {"fault": f"{INTERRUPTED} ({error!r}). Run this again."}
         return {"folder": folder} | json.loads((folder / _REPORT).read_bytes())
 
     rows = map_in_threads(prepare, images, description="Preparing scans", at_most=_SCANS_AT_ONCE)
@@ -52,8 +59,11 @@ def _without_name(error: InputError, image: Path) -> str:
     return str(error).removeprefix(f"{image}: ")
 
 
-def _raw_scan(folder: Path, image: Path, libraries: dict[str, str]) -> None:
-    """A failure is a result too, and is stored so that it is not tried again."""
+def _raw_scan(folder: Path, image: Path, kind: str, libraries: dict[str, str]) -> None:
+    """A failure is a result too, and is stored so that it is not tried again.
+
+    `kind` is the file's extension, which decides how it is read.
+    """
     from adlib.data.preparation.picture import save_picture
     from adlib.data.preparation.raw import prepare
 
@@ -82,7 +92,10 @@ def file_names(texts: pd.Series) -> pd.Series:
     names: list[str] = []
     taken = {"private"}
     for text in texts:
-        name = stem = re.sub(r"[^\w.+ -]+", "_", text).strip(". ")[-60:] or "scan"
+        name = stem = re.sub(r"[^\w.+ -]+", "_", text).strip(". ") or "scan"
+        if len(name.encode()) > _LONGEST_NAME:
+            start = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+            name = stem = f"{start}_{zlib.crc32(name.encode()):08x}"
         copy = 1
         while name.casefold() in taken:
             copy += 1

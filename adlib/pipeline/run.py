@@ -14,7 +14,7 @@ import torch
 from adlib.data.layout import is_simulated
 from adlib.data.splits import PERSON, make_splits
 from adlib.errors import InputError, Problems
-from adlib.explainers.layers import find_layer
+from adlib.explainers.explain import explain_quietly
 from adlib.focus.scheme import BUILT_IN, Scheme, read_scheme
 from adlib.models.networks import build_network
 from adlib.models.resnet import ResNet10
@@ -22,7 +22,13 @@ from adlib.models.training import pick_device
 from adlib.models.weights import download_medicalnet, load_trunk
 from adlib.pipeline import raw
 from adlib.pipeline.demo import demo_study
-from adlib.pipeline.inventory import FeatureSource, gather_features, list_scans, with_raw_prepared
+from adlib.pipeline.inventory import (
+    FeatureSource,
+    check_supplied_features,
+    gather_features,
+    list_scans,
+    with_raw_prepared,
+)
 from adlib.pipeline.outputs import Outputs
 from adlib.pipeline.scans import automatic_voxel_size, check_raw_scans, common_box, prepare_scans
 from adlib.rows import ROWS
@@ -67,10 +73,10 @@ class Run:
     def training_features(self) -> list[str]:
         return self.feature_sources[self.scans.cohort[self.scans.role == "internal"].iloc[0]].used
 
-    @property
-    def labels(self) -> str:
-        """Where the regions of the explained scans came from."""
-        atlas_based = self.scans.atlas_based[self.scans.role == "internal"]
+    def labels(self, *, of_features: bool = False) -> str:
+        """Where the internal cohorts' regions came from, or the regions behind their features."""
+        scans = self.scans[self.scans.role == "internal"]
+        atlas_based = scans.atlas_based & (scans.measure | (not of_features))
         if atlas_based.any():
             return "atlas-based" if atlas_based.all() else "partly atlas-based"
         return "supplied"
@@ -147,6 +153,7 @@ def _checked(study: Study, store: Store, outputs: Outputs, *, prepare: bool = Tr
     if scans.raw.notna().any():
         with problems.gather():
             raw.require_extra()
+        check_supplied_features(study, scans, problems)
         if prepare and not problems:  # it takes a while, so the quick checks come first
             scans, failed = with_raw_prepared(store, outputs, scans)
             unprepared = raw.failures(failed)
@@ -199,7 +206,9 @@ def _check_layer(study: Study) -> None:
     if study.lead and study.explainers.layer:
         network = build_network(ROWS[study.lead].architecture, width=1)
         try:
-            find_layer(network, study.explainers.layer)
+            explain_quietly(
+                network, torch.ones(1, 1, 32, 32, 32), "grad_cam", layer=study.explainers.layer
+            )
         except InputError as error:
             raise InputError(f"{study.file}: explainers.layer: {error}") from None
 

@@ -28,12 +28,12 @@ def source_warning(run: Run) -> str:
 
 
 def atlas_warning(run: Run) -> str:
-    if run.labels == "supplied":
+    if not (cohorts := run.scans.cohort[run.scans.atlas_based].unique().tolist()):
         return ""
     return (
-        f"The regions are {run.labels}: an atlas was registered to each raw scan and corrected by "
-        "its tissues. That is rougher than FastSurfer, above all in the cortex and in small "
-        "regions."
+        f"The regions of {listed(cohorts)} are atlas-based: an atlas was registered to each raw "
+        "scan and corrected by its tissues. That is rougher than FastSurfer, above all in the "
+        "cortex and in small regions."
     )
 
 

@@ -131,11 +131,13 @@ def atrophy_method(run: Run) -> list[str]:
     adjusted = f", adjusted for {listed(covariates)}" if covariates else ""
     sentences = [
         f"The atrophy map compares {count(int(columns.AD.sum()), 'person')} with AD against "
-        f"{count(int((1 - columns.AD).sum()), 'control')}: everyone in the internal cohorts, at "
+        f"{count(int((1 - columns.AD).sum()), 'control')}: the internal cohorts, at "
         "their first scan. The log Jacobian of each person's warp from the template was smoothed "
         f"by {groups.SMOOTHING_MM} mm (FWHM) and regressed on the diagnosis{adjusted}. Head size "
         "is the volume of the brain mask."
     ]
+    if lost := run.scans.first_scan[run.scans.role == "internal"].sum() - len(scans):
+        sentences.append(f"It leaves out {count(lost, 'person')} whose scan could not be aligned.")
     if done := scans.score.count():
         sentences.append(
             f"Warps for {count(done, 'scan')} came from registering their regions to the atlas's. "

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from adlib.data.layout import KINDS
-from adlib.pipeline.networks import CHECKPOINT, Net, read_checkpoint, trained_network
+from adlib.pipeline.networks import CHECKPOINT, Net, read_checkpoint, trained_network, training_sets
 from adlib.pipeline.raw import EXTRA
 from adlib.pipeline.run import Run
+from adlib.rows import DENSENET
 from adlib.store import versions
 
 FORMAT_VERSION = 1
@@ -70,7 +71,16 @@ def provenance(run: Run) -> dict[str, Any]:
 def manifest(run: Run) -> dict[str, Any]:
     """Where a finished run's networks are, relative to its folder, so that no key is needed."""
     networks = _networks(run)
-    for network in networks:
+    by_cohort = [
+        {
+            "cohort": cohort,
+            "fold": fold,
+            "folder": trained_network(run, Net(DENSENET, fold, cohort)),
+        }
+        for cohort in filter(None, training_sets(run).values())
+        for fold in run.folds
+    ]
+    for network in networks + by_cohort:
         checkpoint = network.pop("folder") / CHECKPOINT
         network["checkpoint"] = checkpoint.relative_to(run.outputs.folder).as_posix()
     return {
@@ -78,6 +88,7 @@ def manifest(run: Run) -> dict[str, Any]:
         "study": run.study.model_dump(mode="json"),
         "schemes": run.schemes,
         "networks": networks,
+        "cohort_networks": by_cohort,
     }
 
 

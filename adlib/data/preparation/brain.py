@@ -25,7 +25,7 @@ def corrected_brain(head: Volume, name: Path) -> Volume:
     # N4 takes logarithms, so the background must be just above 0, whatever the scan's scale.
     data = np.maximum((data - floor) / (ceiling - floor), 1e-3)
     try:
-        _, found, millilitres = BrainExtraction().run(nib.Nifti1Image(data, head.affine))
+        _, found, millilitres = BrainExtraction(no_gpu=True).run(nib.Nifti1Image(data, head.affine))
     except (AssertionError, ValueError):  # how deepbet fails on an empty mask
         raise InputError(f"{no_brain}.") from None
     if not _BRAIN_LITRES[0] < millilitres / 1000 < _BRAIN_LITRES[1]:

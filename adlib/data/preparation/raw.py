@@ -61,7 +61,7 @@ def prepare(path: Path) -> Prepared:
         brain = without_aliasing(corrected_brain(head, path), 1.0)
         registration = register_brain(brain)
     except RuntimeError as error:
-        if "SimpleITK" not in str(error):
+        if "SimpleITK" not in str(error) or "alloc" in str(error):
             raise
         raise InputError(
             f"{path}: ITK could not register it. {str(error).splitlines()[-1]}"
