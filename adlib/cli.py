@@ -34,6 +34,54 @@ def run(
 
 
 @app.command()
+def audit(
+    study: Annotated[Path, typer.Argument(help="A study file that lists the test scans.")],
+    out: Annotated[Path, typer.Option()] = Path("out/audit"),
+    model: Annotated[str | None, typer.Option(help="module:function, or an exported file.")] = None,
+    weights: Annotated[Path | None, typer.Option(help="A saved state_dict.")] = None,
+    preprocess: Annotated[
+        str | None, typer.Option(help="module:function, from a path to the model's input.")
+    ] = None,
+    ad_class: Annotated[int, typer.Option(min=0, max=1, help="The output that means AD.")] = 1,
+    maps: Annotated[
+        str | None, typer.Option(help="Such as 'maps/{participant_id}.nii.gz'.")
+    ] = None,
+    predictions: Annotated[Path | None, typer.Option(help="A table to go with --maps.")] = None,
+) -> None:
+    """Report on your own network, or on maps from another tool. Trains nothing."""
+    from adlib.pipeline.audit import write_audit
+
+    of_model = {"model": model, "weights": weights, "preprocess": preprocess, "ad_class": ad_class}
+    run(write_audit(study, out, maps=maps, predictions=predictions, **of_model), out)
+
+
+@app.command()
+def predict(
+    finished: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")],
+    images: Annotated[list[Path], typer.Argument(help="Raw T1 files, or FastSurfer folders.")],
+    out: Annotated[Path, typer.Option()] = Path("out/predictions"),
+    model: Annotated[str | None, typer.Option(help="Default: the run's first network.")] = None,
+    method: Annotated[str, typer.Option(help="The explainer.")] = "saliency",
+    segmentation: Annotated[
+        list[Path] | None, typer.Option(help="Once for each image, if they have their own.")
+    ] = None,
+) -> None:
+    """A probability, a map and a region table for new scans. For research, not for diagnosis."""
+    from adlib.pipeline.predict import NOTICE, predict_into
+
+    results, problems = predict_into(
+        finished, images, out, model=model, method=method, segmentations=segmentation or []
+    )
+    for row in results.itertuples():
+        print(
+            f"{row.name}: the probability of AD is {row.probability:.2f}, from {row.model} trained "
+            f"on {row.trained_on}. {row.caution}"
+        )
+    print(f"{NOTICE}." + f" The maps and tables are in {out}" * bool(len(results)))
+    problems.raise_any()
+
+
+@app.command()
 def check(study: Annotated[Path, typer.Argument(help="A study file.")]) -> None:
     """Read every input and list every problem. Trains nothing."""
     from adlib.pipeline.performance import fitted_models

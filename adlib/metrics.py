@@ -89,3 +89,19 @@ def summarise(predictions: pd.DataFrame, *, resamples: int, seed: int) -> dict[s
     for name, *interval in zip(WITH_WEIGHTED_F1, low, high, strict=True):
         summary[f"{name}_ci_low"], summary[f"{name}_ci_high"] = interval
     return summary
+
+
+def reliability(is_ad: pd.Series, probability: pd.Series) -> pd.DataFrame:
+    """In each fifth of the probability's range: the mean `predicted`, and the share `observed`."""
+    scans = pd.DataFrame({"predicted": probability, "observed": is_ad.astype(float)})
+    bins = scans.groupby(np.searchsorted([0.2, 0.4, 0.6, 0.8], probability))
+    return bins.mean().assign(scans=bins.size())
+
+
+def calibration(is_ad: pd.Series, probability: pd.Series) -> dict[str, float]:
+    bins = reliability(is_ad, probability)
+    return {
+        "brier": np.mean((probability - is_ad) ** 2),
+        "brier_of_base_rate": is_ad.mean() * (1 - is_ad.mean()),
+        "calibration_error": np.average((bins.predicted - bins.observed).abs(), weights=bins.scans),
+    }

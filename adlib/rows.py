@@ -7,6 +7,7 @@ SEGMENTATION = "Segmentation"
 BOTH = "MRI + Segmentation"
 VOLUMETRIC = "Volumetric Features"
 DENSENET = "densenet_mri"
+AUDITED = "audited"
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,5 @@ ROWS = {
     "logistic_regression": Row("Logistic Regression", VOLUMETRIC),
 }
 PAPER_ROWS = tuple(key for key, row in ROWS.items() if row.data != BOTH)
+CHOICES = tuple(ROWS)
+ROWS[AUDITED] = Row("Audited model", MRI, architecture="foreign")

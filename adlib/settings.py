@@ -1,12 +1,17 @@
 """The settings that a study file can override, and the presets that fill them in."""
 
-from typing import Annotated, Any, Literal, get_args
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, Field(ge=1)]
-Method = Literal["saliency", "occlusion", "grad_cam", "guided_grad_cam"]
+Method = Literal[
+    "saliency", "occlusion", "grad_cam", "guided_grad_cam", "integrated_gradients", "smoothgrad"
+]
+SLOW_METHODS = ("occlusion", "integrated_gradients", "smoothgrad")
+SUPPLIED = "supplied"  # the method of maps that another tool made
 
 
 class Section(BaseModel):
@@ -64,6 +69,7 @@ class Explainers(Section):
     networks: Annotated[Literal["lead", "all"], AnyCase] = "all"
     layer: str | None = None
     people: Count = 100  # for the slow methods
+    steps: Count = 50
 
 
 class Occlusion(Section):
@@ -73,13 +79,70 @@ class Occlusion(Section):
     signed: bool = False
 
 
+class Controls(Section):
+    """`networks` says which get extra seeds and shuffled labels: the lead's first fold, or all."""
+
+    untrained: Count = 5
+    seeds: Count = 5
+    shuffled: bool = True
+    networks: Annotated[Literal["lead", "all"], AnyCase] = "all"
+    nulls: int = Field(999, ge=99, le=9999)
+    planted: int = Field(100, ge=0, le=10_000)
+
+    @field_validator("planted")
+    @classmethod
+    def _enough_to_split(cls, people: int) -> int:
+        if 0 < people < 30:
+            raise ValueError("give 30 people or more, or 0 to leave the chapter out")
+        return people
+
+
+class Verdict(Section):
+    explainer: Annotated[Method, AnyCase] = "saliency"
+    scheme: Annotated[Literal["paper", "literature", "custom"] | None, AnyCase] = None
+
+
+class Audit(Section):
+    """The options of `adlib audit`. Paths are relative to `root`, where it was run."""
+
+    root: str
+    model: str | None = None
+    weights: str | None = None
+    preprocess: str | None = None
+    ad_class: int = Field(1, ge=0, le=1)
+    maps: str | None = None
+    predictions: str | None = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.model) == bool(self.maps):
+            raise ValueError("give --model or --maps, and not both")
+        if self.maps and (self.weights or self.preprocess):
+            raise ValueError("--weights and --preprocess go with --model")
+        if self.model and self.predictions:
+            raise ValueError("--predictions goes with --maps")
+        if self.model and self.is_exported == bool(self.weights):
+            raise ValueError("give --model module:name with --weights, or an exported file alone")
+        return self
+
+    @property
+    def is_exported(self) -> bool:
+        return self.model is not None and self.model.endswith(
+            (".pt2", ".pt", ".pth", ".ts", ".jit")
+        )
+
+    def path(self, written: str) -> Path:
+        return Path(self.root) / Path(written).expanduser()
+
+
 # The defaults above are the papers'.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {},
     "quick": {
         "network": {"width": 8, "voxel_mm": "auto", "pretraining": "segmentation"},
         "densenet": {"size": 64, "width": 8},
-        "explainers": {"networks": "lead", "people": 8},
+        "explainers": {"networks": "lead", "people": 8, "steps": 16},
+        "controls": {"seeds": 3, "networks": "lead", "nulls": 499},
         "occlusion": {"cube_mm": 24.0},
         "training": {
             "epochs": 8,

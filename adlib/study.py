@@ -10,11 +10,14 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator, mode
 from pydantic_core import ErrorDetails
 
 from adlib.errors import InputError, read_text, suggestion
-from adlib.rows import DENSENET, PAPER_ROWS, ROWS
+from adlib.rows import AUDITED, CHOICES, DENSENET, PAPER_ROWS, ROWS
 from adlib.settings import (
     PRESETS,
+    SUPPLIED,
     AnyCase,
+    Audit,
     Augmentation,
+    Controls,
     DenseNet,
     Explainers,
     Focus,
@@ -23,7 +26,10 @@ from adlib.settings import (
     Section,
     Split,
     Training,
+    Verdict,
 )
+
+AUDIT_OF = "audit_of"
 
 
 class Cohort(Section):
@@ -76,18 +82,28 @@ class Study(Section):
     focus: Focus = Focus.model_validate({})
     explainers: Explainers = Explainers.model_validate({})
     occlusion: Occlusion = Occlusion.model_validate({})
+    controls: Controls = Controls.model_validate({})
+    verdict: Verdict = Verdict.model_validate({})
+    subgroups: tuple[str, ...] = ()
+    audit: Audit | None = None
     cohorts: dict[str, Cohort]
     file: Path = Field(exclude=True)
 
     @field_validator("models")
     @classmethod
     def _in_table_order(cls, models: tuple[str, ...]) -> tuple[str, ...]:
-        if unknown := [model for model in models if model not in ROWS]:
-            raise ValueError(f"no model is called {unknown[0]!r}. Choose from {', '.join(ROWS)}")
+        if unknown := [model for model in models if model not in CHOICES]:
+            raise ValueError(f"no model is called {unknown[0]!r}. Choose from {', '.join(CHOICES)}")
         return tuple(model for model in ROWS if model in models)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.verdict.scheme == "custom" and self.focus.scheme.lower() in ("paper", "literature"):
+            raise ValueError(
+                "`verdict.scheme: custom` needs the path of your own in `focus.scheme`"
+            )
+        if self.audit:
+            return self
         if all(cohort.role == "external" for cohort in self.cohorts.values()):
             raise ValueError("there is nothing to train on. Give one cohort `role: internal`")
         if self.split.test + self.split.validation >= 1:
@@ -118,13 +134,38 @@ class Study(Section):
 
     @property
     def lead(self) -> str | None:
-        """The network that gets every explainer and the group maps, fixed before any result."""
-        preferred = self.explainers.lead, DENSENET, "pretrained_augmented_mri", *self.networks
+        """The network that gets every explainer and control, fixed before any result.
+
+        Under `quick` it is not the DenseNet, whose controls would take three times as long.
+        """
+        usual = DENSENET if self.preset == "paper" else None
+        preferred = self.explainers.lead, usual, *self.networks
         return next((model for model in preferred if model in self.networks), None)
+
+    @property
+    def first_method(self) -> str:
+        """The explainer of the first paper's tables."""
+        return SUPPLIED if self.audit and self.audit.maps else "saliency"
+
+    @property
+    def primary(self) -> str:
+        """The explainer that verdicts rest on."""
+        return SUPPLIED if self.first_method == SUPPLIED else self.verdict.explainer
 
     def methods_of(self, model: str) -> list[str]:
         every = self.explainers.networks == "all" or model == self.lead
-        return list(dict.fromkeys(["saliency", *self.explainers.methods * every]))
+        others = self.explainers.methods * (every and self.first_method != SUPPLIED)
+        if self.audit and self.audit.is_exported:  # its layers cannot be watched
+            others = tuple(method for method in others if not method.endswith("grad_cam"))
+        return list(dict.fromkeys([self.first_method, self.primary, *others]))
+
+    @property
+    def untrained_seeds(self) -> int:
+        return 0 if self.audit and not self.audit.weights else self.controls.untrained
+
+    def retrains(self, model: str) -> bool:
+        """Whether the model gets extra seeds and shuffled labels."""
+        return not self.audit and (self.controls.networks == "all" or model == self.lead)
 
     @property
     def source(self) -> str:
@@ -154,6 +195,11 @@ class _TextLoader(yaml.BaseLoader):
 def read_study(path: str | Path) -> Study:
     path = Path(path).absolute()
     written = _parse(path)
+    if AUDIT_OF in written:
+        path = path.parent / written[AUDIT_OF]
+        written = _parse(path) | {"audit": written.get("audit", {})}
+    elif "audit" in written:
+        raise InputError(f"{path}: `audit` is not a setting. Give `adlib audit` its options.")
     if "file" in written:
         raise InputError(f"{path}: `file` is not a setting. Remove it.")
     preset = PRESETS.get(str(written.get("preset", "quick")).strip().lower(), {})
@@ -161,9 +207,14 @@ def read_study(path: str | Path) -> Study:
         if isinstance(overrides := written.get(section, {}), dict):
             written[section] = defaults | overrides
     try:
-        return Study.model_validate(written | {"file": path})
+        study = Study.model_validate(written | {"file": path})
     except ValidationError as error:
         raise InputError(*(f"{path}: {_explain(fault)}" for fault in error.errors())) from None
+    if not study.audit:
+        return study
+    # Nothing is trained, so no cohort is more external than another.
+    cohorts = {name: c.model_copy(update={"role": "internal"}) for name, c in study.cohorts.items()}
+    return study.model_copy(update={"models": (AUDITED,), "folds": None, "cohorts": cohorts})
 
 
 def _parse(path: Path) -> dict[str, Any]:

@@ -5,9 +5,13 @@ chapters:
   - file: classification
   - file: saliency
   - file: focus
+  - file: controls
+  - file: reasons
   - file: volumetric
   - file: cross_cohort
   - file: explainers
+  - file: faithfulness
+  - file: planted
   - file: group_maps
   - file: methods
   - file: references

@@ -61,6 +61,8 @@ def write_study(folder, people=12, voxel_mm=3.0, **settings):
         "name": "Phantoms",
         "bootstrap": 100,
         "training": {"epochs": 1},
+        "explainers": {"methods": ["saliency"], "steps": 2},
+        "controls": {"untrained": 1, "seeds": 1, "shuffled": False, "nulls": 99, "planted": 0},
         "cohorts": {"Clinic": write_cohort(folder, "zqx", people, voxel_mm)},
     }
     (folder / "study.yml").write_text(yaml.safe_dump(study | settings))

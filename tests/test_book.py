@@ -18,7 +18,8 @@ from adlib.pipeline.networks import load_network
 from adlib.pipeline.run import open_run
 from adlib.report.book import TEMPLATE, build_book
 
-NOTEBOOKS = sorted((TEMPLATE / "notebooks").glob("*.ipynb"))
+EVERY_NOTEBOOK = sorted((TEMPLATE / "notebooks").glob("*.ipynb"))
+NOTEBOOKS = [path for path in EVERY_NOTEBOOK if path.stem != "audit"]
 AWKWARD = '<script>alert("x")</script> $a^$ {b} ../'
 
 
@@ -40,6 +41,7 @@ def built(tmp_path_factory):
         AWKWARD: write_cohort(folder, "wvk", 4, 1.0) | {"role": "external"},
     }
     edit_study(study, cohorts=cohorts, network={"weights": str(folder / "weights.pth")})
+    edit_study(study, explainers={"networks": "lead", "people": 2, "steps": 2})
     edit_study(study, densenet={"size": 64, "width": 4})
     result = command("adlib", "run", study, "--out", folder / "out")
     assert result.returncode == 0, result.stderr
@@ -84,6 +86,7 @@ def test_pages_are_whole_labelled_and_keep_names_as_text(built):
     assert pages["cross_cohort"].count("adlib-published") == 2
     assert "features.denseblock2" in pages["explainers"]
     assert "no common space" in pages["group_maps"]
+    assert pages["index"].count("too few people to tell") == 6
     assert "Figure 1." in pages["saliency"] and "_images/" in pages["saliency"]
     for text in pages.values():
         assert "<script>alert" not in text and "stderr" not in text
@@ -170,7 +173,7 @@ def test_bad_input_stops_the_command_before_training_without_a_traceback(study, 
     assert not list(tmp_path.rglob("checkpoint.pt"))
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EVERY_NOTEBOOK, ids=lambda path: path.stem)
 def test_notebooks_are_stored_clean_with_one_parameters_cell(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in cells)

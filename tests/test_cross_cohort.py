@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 import adlib
 from adlib.pipeline import networks
 from adlib.pipeline.exports import export
-from adlib.pipeline.maps import explained_scans
+from adlib.pipeline.maps import sampled_scans
 from adlib.pipeline.networks import Net, training_sets
 from adlib.pipeline.run import open_run
 from adlib.report import cross_cohort, published
@@ -21,7 +21,7 @@ def run(tmp_path_factory):
     study = write_study(folder, models=["densenet_mri"], densenet={"width": 4})
     cohorts = {name: write_cohort(folder, name, 12) for name in ("north", "south", "abroad")}
     cohorts["abroad"]["role"] = "external"
-    edit_study(study, cohorts=cohorts, split={"test": 0.34}, explainers={"people": 4})
+    edit_study(study, cohorts=cohorts, split={"test": 0.34}, explainers={"people": 4, "steps": 2})
     return open_run(study, folder / "out")
 
 
@@ -94,7 +94,7 @@ def test_every_explainer_gets_regions_and_a_score_row(run):
     focus = export(run, "tables/focus").query("scheme == 'paper' and model == 'DenseNet-121'")
     assert focus.method.tolist() == methods
     assert focus.chance.iloc[:2].tolist() == pytest.approx([14 / 18] * 2)
-    occluded = explained_scans(run, "densenet_mri", "occlusion")
+    occluded = sampled_scans(run, "densenet_mri")
     assert sorted(occluded.diagnosis) == ["AD", "AD", "CN", "CN"] and occluded.first_scan.all()
 
 

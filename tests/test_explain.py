@@ -2,7 +2,15 @@ import warnings
 
 import pytest
 import torch
-from captum.attr import GuidedGradCam, LayerAttribution, LayerGradCam, Occlusion, Saliency
+from captum.attr import (
+    GuidedGradCam,
+    IntegratedGradients,
+    LayerAttribution,
+    LayerGradCam,
+    NoiseTunnel,
+    Occlusion,
+    Saliency,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -53,6 +61,34 @@ def test_gradient_methods_match_captum(case, target):
     }
     for method, maps in expected.items():
         assert_matches(adlib.explain(model, volumes, method, target), maps)
+
+
+def test_integrated_gradients_match_captum_and_add_up_to_the_logit(case):
+    model, _, volumes = case
+    classes = model(volumes).argmax(1)
+    expected = IntegratedGradients(model).attribute(volumes, target=classes, n_steps=12)
+    assert_matches(adlib.explain(model, volumes, "integrated_gradients", steps=12), expected)
+    smooth = nn.Sequential(nn.Flatten(), nn.Linear(8, 5), nn.Tanh(), nn.Linear(5, 2))
+    volumes = torch.rand(1, 1, 2, 2, 2)
+    rise = (smooth(volumes) - smooth(volumes * 0 + 0.3))[0, 1].item()
+    assert adlib.explain(
+        smooth, volumes, "integrated_gradients", 1, baseline=0.3
+    ).sum() == pytest.approx(rise, abs=1e-6)
+
+
+def test_smoothgrad_agrees_with_captum_and_does_not_depend_on_the_batch():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Flatten(), nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 2))
+    volumes = torch.linspace(-2, 2, 16).view(2, 1, 2, 2, 2)
+    found = adlib.explain(model, volumes, "smoothgrad", 1, steps=4000, noise=0.5)
+    noisy = NoiseTunnel(Saliency(model))
+    expected = noisy.attribute(
+        volumes.clone().requires_grad_(), nt_samples=4000, stdevs=0.5 * 28 / 15, target=1
+    )
+    torch.testing.assert_close(found, expected.detach(), rtol=0.08, atol=0)
+    assert not torch.allclose(found, adlib.explain(model, volumes, "saliency", 1), rtol=0.2)
+    alone = adlib.explain(model, volumes[1:], "smoothgrad", 1, steps=4000, noise=0.5)
+    torch.testing.assert_close(alone, found[1:])
 
 
 def captums_occlusion(model, volumes, classes, cube, stride, fill=0.0):

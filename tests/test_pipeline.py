@@ -12,7 +12,7 @@ from adlib.data.scans import network_input, read_scan
 from adlib.focus.aggregation import scaled_medians
 from adlib.models.inputs import channels
 from adlib.models.training import to_device
-from adlib.pipeline import focus
+from adlib.pipeline import evidence
 from adlib.pipeline.exports import TABLES, export
 from adlib.pipeline.networks import Net, read_checkpoint, trained_network
 from adlib.pipeline.performance import all_predictions
@@ -68,6 +68,8 @@ def test_a_rerun_recomputes_only_what_changed(study, tmp_path):
     write_scan(run.scans_in(0, "test").image.iloc[0].parents[1], np.random.default_rng(9), 1)
     assert set(recomputed()) == {
         "prepared_scan",
+        "baseline_maps",
+        "confound_model",
         "probabilities",
         "maps",
         "volumetric",
@@ -86,24 +88,7 @@ def test_the_planted_regions_are_found(tmp_path):
         "Right-Hippocampus_normMean",
     }
     # Six of the phantom's 18 regions are C1, and two are C2.
-    assert focus.network_scores(run).chance[0] == pytest.approx(14 / 18)
-
-
-def test_the_headline_score_averages_the_true_positives_and_true_negatives(
-    study, tmp_path, monkeypatch
-):
-    run = open_run(edit_study(study, models=["resnet_mri"], focus={"top": 1}), tmp_path / "out")
-    columns = ["Left-Hippocampus", "Left-Pallidum", "CSF"]
-    # Two true positives whose mean favours the hippocampus, a true negative and a false positive.
-    medians = pd.DataFrame([[0.9, 0, 0], [0, 0, 0.2], [0, 0.5, 0.1], [0, 0, 1]], columns=columns)
-    scans = pd.DataFrame(
-        {"diagnosis": ["AD", "AD", "CN", "CN"], "probability": [0.9, 0.5, 0.1, 0.6]}
-    )
-    monkeypatch.setattr(focus, "region_table", lambda *_: medians)
-    monkeypatch.setattr(focus, "predictions_of", lambda *_: scans)
-    assert focus.network_scores(run).loc[0, ["df_score", "chance"]].tolist() == [1.5, 1]
-    scans["probability"] = 0.9
-    assert np.isnan(focus.network_scores(run).df_score[0])
+    assert evidence.network_scores(run).chance[0] == pytest.approx(14 / 18)
 
 
 @pytest.mark.parametrize("person", ["OAS1_0001_MR1", "OAS1_0002_MR1", "OAS1_0003_MR1"])

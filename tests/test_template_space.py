@@ -117,7 +117,8 @@ def run(simulated, tmp_path_factory):
         study,
         network={"voxel_mm": 6, "width": 2},
         occlusion={"cube_mm": 60},
-        explainers={"people": 6},
+        explainers={"people": 6, "methods": ["occlusion"]},
+        controls={"seeds": 1, "shuffled": False},
     )
     return open_run(study, tmp_path_factory.mktemp("out"))
 
@@ -154,11 +155,11 @@ def test_the_atrophy_map_finds_what_the_simulator_planted(run):
 def test_maps_of_each_persons_left_hippocampus_average_to_the_templates(run, tmp_path, monkeypatch):
     def hippocampus(folder, place):
         labels = stored_labels(folder)
-        return Volume((labels.data == 17).astype(np.float32), labels.affine)
+        return Volume((labels.data == 17).astype(np.float32), labels.affine), None
 
     run = open_run(run.study.file, run.outputs.folder)
-    monkeypatch.setattr(groups, "kept_maps", lambda *_: run.scans.folder.map(lambda f: (f, 0)))
-    monkeypatch.setattr(groups, "stored_map", hippocampus)
+    monkeypatch.setattr(groups, "stored", lambda *_: run.scans.folder.map(lambda f: (f, 0)))
+    monkeypatch.setattr(groups, "read_map", hippocampus)
     means = groups.mean_maps(run).query("method == 'saliency'")
     assert means.people.sum() == 16  # the internal cohorts' first scans
     for mean in means["map"]:

@@ -12,16 +12,26 @@ from adlib.data.scans import Scan
 from adlib.data.template import GRID
 
 
+def densenet_input(
+    scan: Scan, pose: np.ndarray | None, grid: tuple[int, ...], box: tuple[int, ...]
+) -> Scan:
+    """Without a pose, the scan is centred in `grid` instead."""
+    placed = centred_grid(scan, grid) if pose is None else template_grid(pose)
+    return resized(scaled_on(scan, placed), box)
+
+
 def template_grid(pose: np.ndarray) -> Volume:
     """The template's 91×109×91 grid, in the world of a scan with this pose."""
     return GRID.moved(np.linalg.inv(pose))
 
 
-def centred_grid(scan: Scan, shape: tuple[int, ...]) -> Volume:
-    """A 2 mm grid along the scan's own axes, with the scan in its middle."""
+def centred_grid(scan: Scan, shape: tuple[int, ...], voxel_mm: float = 2.0) -> Volume:
+    """A grid along the scan's own axes, with the scan in its middle."""
     axes = scan.affine[:3, :3] / Volume(scan.image, scan.affine).spacing
     centre = apply_affine(scan.affine, (np.array(scan.image.shape) - 1) / 2)
-    return empty_grid(shape, 2.0, 1 - np.array(shape)).moved(from_matvec(axes, centre))
+    return empty_grid(shape, voxel_mm, voxel_mm * (1 - np.array(shape)) / 2).moved(
+        from_matvec(axes, centre)
+    )
 
 
 def scaled_on(scan: Scan, grid: Volume) -> Scan:

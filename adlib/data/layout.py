@@ -1,6 +1,7 @@
 """Finding each scan's files, in a FastSurfer or FreeSurfer folder or by name."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import nibabel as nib
@@ -41,7 +42,7 @@ def find_files(
     files = pd.DataFrame(None, index=cells.index, columns=KINDS, dtype=object)
 
     def existing(template: str, *, required: bool) -> pd.Series:
-        paths = _fill(study, table, template, cells)
+        paths = _fill(study, table, template, cells, study.path)
         found = paths.map(Path.exists)
         if not found.any():
             raise InputError(
@@ -75,6 +76,32 @@ def find_files(
     return files.astype(object).where(files.notna(), None)
 
 
+def find_maps(study: Study, cohort: Cohort, cells: pd.DataFrame) -> pd.Series:
+    """The path of each scan's map, for an audit of maps."""
+    assert study.audit and study.audit.maps
+    return _fill(study, study.path(cohort.table), study.audit.maps, cells, study.audit.path)
+
+
+def files_beside(path: Path, preferred: list[str]) -> dict[str, Path | None] | None:
+    """The files of a scan that is segmented already, from its folder or its image. None if raw.
+
+    `preferred` are the names of the images that a network learned from.
+    """
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder. Check the path.")
+    folder = path if path.is_dir() else path.parent
+    if (folder / "to_template.txt").is_file() and (path.is_dir() or path.name.startswith("t1")):
+        return {kind: folder / name for kind, name in PREPARED.items()}
+    mri = pd.Series([folder / "mri" if (folder / "mri").is_dir() else folder])
+    images = (*(name for name in preferred if name in _IMAGES), *_IMAGES)
+    image, segmentation, mask = (_best(mri, names)[0] for names in (images, _SEGMENTATIONS, _MASKS))
+    if image and segmentation and (path.is_dir() or path.name in _IMAGES):
+        return {"image": image, "segmentation": segmentation, "mask": mask}
+    if path.is_dir():
+        raise InputError(f"{path}: it holds no image with a segmentation. Name the T1 file itself.")
+    return None
+
+
 def find_warps(segmentations: pd.Series) -> pd.Series:
     """The warp beside each segmentation, or None. In a shared folder it could be anyone's."""
     warps = segmentations.map(lambda path: path.with_name(WARP_FILE))
@@ -90,7 +117,9 @@ def is_simulated(image: Path) -> bool:
     return any((folder / SIMULATED).exists() for folder in image.parents)
 
 
-def _fill(study: Study, table: Path, template: str, cells: pd.DataFrame) -> pd.Series:
+def _fill(
+    study: Study, table: Path, template: str, cells: pd.DataFrame, place: Callable[[str], Path]
+) -> pd.Series:
     field = re.compile(r"\{([^{}]*)\}")
     for name in field.findall(template):
         if fold_name(name) not in cells:
@@ -99,7 +128,7 @@ def _fill(study: Study, table: Path, template: str, cells: pd.DataFrame) -> pd.S
                 + (suggestion(fold_name(name), cells.columns) or " Add it, or correct the path.")
             )
     return cells.apply(
-        lambda row: study.path(field.sub(lambda name: row[fold_name(name[1])], template)), axis=1
+        lambda row: place(field.sub(lambda name: row[fold_name(name[1])], template)), axis=1
     )
 
 

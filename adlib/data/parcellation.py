@@ -1,8 +1,10 @@
 """A segmentation's voxels, grouped by region."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+from nibabel.affines import apply_affine
 
 from adlib.data.images import Volume, as_labels, bounding_box
 
@@ -29,6 +31,18 @@ class Parcellation:
         self._ids, first_runs = np.unique(flat[starts], return_index=True)
         self._cuts = offsets[first_runs[1:]]
 
+    @cached_property
+    def _voxels(self) -> np.ndarray:
+        return np.array(np.nonzero(self._inside))[np.argsort(self._axes)]
+
+    def spread_points(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The labels, and (labels, count, 3) world coordinates of voxels spread through each."""
+        starts = np.r_[0, self._cuts]
+        sizes = np.diff(starts, append=len(self._order))
+        places = starts[:, None] + (sizes[:, None] * (np.arange(count) + 0.5) / count).astype(int)
+        voxels = self._voxels.T[self._order[places]]
+        return self._ids, apply_affine(self.labels.crop(self._box).affine, voxels)
+
     def split(self, image: Volume) -> Iterator[tuple[int, np.ndarray]]:
         """Each label with the image's values in it, on the segmentation's grid.
 
@@ -37,8 +51,7 @@ class Parcellation:
         if image.shares_grid(self.labels):
             values = image.data[self._box].transpose(self._axes)[self._inside]
         else:
-            voxels = np.array(np.nonzero(self._inside))[np.argsort(self._axes)]
-            values = image.sample(voxels, self.labels.crop(self._box).affine)
+            values = image.sample(self._voxels, self.labels.crop(self._box).affine)
         regions = np.split(values.take(self._order), self._cuts)
         for label, region in zip(self._ids, regions, strict=True):
             if label and (seen := region[~np.isnan(region)]).size:

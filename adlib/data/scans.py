@@ -25,8 +25,8 @@ class Scan:
     brain: np.ndarray
     affine: np.ndarray
 
-    def save(self, path: Path) -> None:
-        image = self.image.astype(np.float16)
+    def save(self, path: Path, precision: type = np.float16) -> None:
+        image: np.ndarray = self.image.astype(precision)
         np.savez(path, image=image, labels=self.labels, brain=self.brain, affine=self.affine)
 
     @classmethod
@@ -35,8 +35,8 @@ class Scan:
             return cls(**arrays)
 
     def padded(self, shape: tuple[int, ...]) -> "Scan":
-        """The scan in the middle of a larger box."""
-        spare = np.subtract(shape, self.image.shape)
+        """The scan in the middle of a larger box. An empty `shape` leaves it as it is."""
+        spare = np.subtract(shape or self.image.shape, self.image.shape)
         widths = np.stack([spare // 2, spare - spare // 2], axis=1)
         image, labels, brain = (np.pad(a, widths) for a in (self.image, self.labels, self.brain))
         return Scan(image, labels, brain, self.affine @ from_matvec(np.eye(3), -widths[:, 0]))

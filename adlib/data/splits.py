@@ -25,13 +25,20 @@ def make_splits(study: Study, scans: pd.DataFrame) -> pd.DataFrame:
                 parts.append(split.rename("split").reset_index().assign(cohort=name, fold=fold))
     problems.raise_any()
     splits = pd.concat(parts, ignore_index=True)[[*PERSON, "fold", "split"]]
-    _check_groups(study, splits.merge(scans[[*PERSON, "diagnosis"]], on=PERSON))
+    if not study.audit:
+        _check_groups(study, splits.merge(scans[[*PERSON, "diagnosis"]], on=PERSON))
+    elif not (splits.split == "test").any():
+        raise InputError(
+            f"{study.file}: its tables put nobody in the test split, so nobody can be audited."
+        )
     return splits
 
 
 def _split_cohort(study: Study, name: str, people: pd.DataFrame) -> list[pd.Series]:
     cohort, folds = study.cohorts[name], study.folds or 1
     table, stated = study.path(cohort.table), people.split.dropna()
+    if study.audit and stated.empty:
+        return [pd.Series("test", people.index)]
     if cohort.role == "external":
         if (stated != "test").any():
             raise InputError(

@@ -6,12 +6,13 @@ from inspect import signature
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from adlib.errors import InputError
 from adlib.explainers.grad_cam import grad_cam, guided_grad_cam
-from adlib.explainers.gradients import saliency
+from adlib.explainers.gradients import integrated_gradients, saliency, smoothgrad
 from adlib.explainers.occlusion import occlusion
 
 METHODS: dict[str, Callable[..., torch.Tensor]] = {
@@ -19,6 +20,8 @@ METHODS: dict[str, Callable[..., torch.Tensor]] = {
     "occlusion": occlusion,
     "grad_cam": grad_cam,
     "guided_grad_cam": guided_grad_cam,
+    "integrated_gradients": integrated_gradients,
+    "smoothgrad": smoothgrad,
 }
 
 
@@ -37,18 +40,29 @@ def explain(
 
     `target` is one class, a class for each scan, or None for each scan's predicted class. The
     model runs in evaluation mode, and is left as it was. Occlusion takes the options `cube`,
-    `stride`, `fill` and `signed`; both kinds of Grad-CAM take `layer`, a module or its name.
+    `stride`, `fill` and `signed`; both kinds of Grad-CAM take `layer`, a module or its name;
+    integrated gradients take `steps` and `baseline`; SmoothGrad takes `steps`, `noise` and `seed`.
     """
-    maps = explain_quietly(model, volumes, method, target, **options)
+    maps = _explain(model, volumes, method, target, **options)
     if not maps.flatten(1).any(dim=1).all():
         warnings.warn(f"A {method} map is 0 everywhere", EmptyMapWarning, stacklevel=2)
     return maps
 
 
-def explain_quietly(
+def magnitudes(
+    model: nn.Module, volumes: torch.Tensor, method: str, target: Any = None, **options: Any
+) -> np.ndarray:
+    """(N, D, H, W), as regions are ranked: by size whatever the sign, and by the greater channel.
+
+    An empty map raises no warning, since the caller counts them.
+    """
+    maps = _explain(model, volumes, method, target, **options)
+    return (maps if options.get("signed") else maps.abs()).amax(dim=1).cpu().numpy()
+
+
+def _explain(
     model: nn.Module, volumes: torch.Tensor, method: str, target: Any = None, **options: Any
 ) -> torch.Tensor:
-    """For a caller that counts the empty maps itself."""
     if method not in METHODS:
         raise InputError(f"No explainer is called {method!r}. Choose from {', '.join(METHODS)}.")
     known = list(signature(METHODS[method]).parameters)[3:]

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from adlib.errors import InputError
 from adlib.explainers.layers import default_layer, find_layer, outputs_of
-from adlib.explainers.scores import target_logit
+from adlib.models.logits import target_logit
 
 _RELUS = {relu, torch.relu, torch.relu_, torch.Tensor.relu, torch.Tensor.relu_}
 

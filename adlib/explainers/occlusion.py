@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import product
-from math import prod
 
 import numpy as np
 import torch
 from torch import nn
 
 from adlib.errors import InputError
-from adlib.explainers.scores import chosen_classes, class_logits, probabilities
+from adlib.models.logits import batch_size, chosen_classes, class_logits, probabilities
 
-_VOXELS_AT_ONCE = {"cpu": 2**21, "cuda": 2**24}
 Window = tuple[slice, ...]
 
 
@@ -52,7 +50,7 @@ def _occluded(
     model: nn.Module, volume: torch.Tensor, windows: list[Window], fill: float
 ) -> torch.Tensor:
     """The class probabilities with each window filled."""
-    batch = max(_VOXELS_AT_ONCE.get(volume.device.type, 2**21) // prod(volume.shape), 1)
+    batch = batch_size(volume)
     results = []
     for start in range(0, len(windows), batch):
         some = windows[start : start + batch]

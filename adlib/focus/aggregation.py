@@ -1,6 +1,7 @@
 """From a map to a value for each region."""
 
 import warnings
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,14 @@ from adlib.errors import InputError
 
 # A region is ranked if this share of the scans has it.
 IN_VIEW = 0.9
+# Of a region's sorted values. The median is the paper's.
+STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
+    "median": lambda ordered: (
+        (float(ordered[(len(ordered) - 1) // 2]) + float(ordered[len(ordered) // 2])) / 2
+    ),
+    "mean": lambda ordered: float(ordered.mean(dtype=float)),
+    "90th percentile": lambda ordered: float(ordered[int(0.9 * len(ordered))]),
+}
 
 
 def region_medians(map: ImageLike, segmentation: ImageLike) -> pd.Series:
@@ -34,16 +43,22 @@ def region_medians(map: ImageLike, segmentation: ImageLike) -> pd.Series:
 
 def scaled_medians(values: Volume, parcellation: Parcellation) -> pd.Series:
     """As `region_medians`, but NaN for a constant map."""
+    medians = scaled_statistics(values, parcellation, ["median"])["median"]
+    return medians.rename("M_r").rename_axis("region")
+
+
+def scaled_statistics(
+    values: Volume, parcellation: Parcellation, names: Iterable[str] = STATISTICS
+) -> dict[str, pd.Series]:
     low, high = values.extremes
-    medians = {regions.name_of(label): _median(v) for label, v in parcellation.split(values)}
-    # Scaling is monotonic, so the medians can be scaled in place of every voxel.
-    scaled = (pd.Series(medians, dtype=float) - low) / (high - low or np.nan)
-    return scaled.rename("M_r").rename_axis("region")
-
-
-def _median(values: np.ndarray) -> float:
-    ordered = np.sort(values)  # vectorised, and so faster than the selection in np.median
-    return (float(ordered[(len(ordered) - 1) // 2]) + float(ordered[len(ordered) // 2])) / 2
+    # Sorting is vectorised, and so faster than the selection in np.median.
+    ordered = {regions.name_of(label): np.sort(v) for label, v in parcellation.split(values)}
+    # Scaling is linear, so the statistics can be scaled in place of every voxel.
+    return {
+        name: (pd.Series(map(STATISTICS[name], ordered.values()), list(ordered), float) - low)
+        / (high - low or np.nan)
+        for name in names
+    }
 
 
 def regions_in_view(medians: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The disease-focus (DF) score: the mean of the top regions' scores, from 0 to 2."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ def df_score(regions: Iterable[str], scheme: str | Path = "paper") -> float:
     return mean_score(written, read_scheme(scheme))
 
 
+@cache
 def _region(name: str) -> str | None:
     return find_region(name) or region_of(name)
 
@@ -43,21 +45,40 @@ def mean_score(names: Iterable[str], scheme: Scheme) -> float:
     return float(scores.mean()) if scores.size else np.nan
 
 
-def top_weights(values: pd.DataFrame, top: int) -> pd.DataFrame:
+def top_weights(values: np.ndarray, top: int) -> np.ndarray:
     """1 for each row's `top` greatest values and 0 for the rest; ties share the places left.
 
-    A row whose values are all equal has no ranking, and is all 0.
+    NaN takes no place. A row whose values are all equal has no ranking, and is all 0.
     """
-    first = values.rank(axis=1, method="min", ascending=False)
-    last = values.rank(axis=1, method="max", ascending=False)
-    weights = ((top + 1 - first) / (last + 1 - first)).clip(0, 1).fillna(0)
-    return weights.mul(values.nunique(axis=1) > 1, axis=0)
+    if not values.size:
+        return np.zeros(values.shape)
+    known = ~np.isnan(values)
+    values = np.where(known, values, -np.inf)
+    last = np.sort(values, axis=1)[:, [-min(top, values.shape[1])]]
+    above, tied = values > last, known & (values == last)
+    share = (top - above.sum(axis=1, keepdims=True)) / tied.sum(axis=1, keepdims=True).clip(1)
+    varies = (known & (values < values.max(axis=1, keepdims=True))).any(axis=1, keepdims=True)
+    return (above + tied * share.clip(max=1)) * varies
 
 
 def top_scores(values: pd.DataFrame, scheme: Scheme, top: int) -> pd.Series:
     """Each row's DF score, or NaN where it has no ranking."""
-    weights = top_weights(values, top)
-    return (weights * scores_of(values.columns, scheme)).sum(axis=1) / weights.sum(axis=1)
+    weights = top_weights(values.to_numpy(float), top)
+    totals = pd.Series(weights @ scores_of(values.columns, scheme), values.index)
+    return totals / weights.sum(axis=1)
+
+
+def concordance(values: pd.Series, scheme: Scheme) -> float:
+    """A score of the whole ranking: how often the higher category ranks higher. Chance is 0.5.
+
+    It counts every pair of regions in different categories, and a tie as a half.
+    """
+    values = values.dropna()
+    scores = scores_of(values.index, scheme)
+    pairs = np.sign(np.subtract.outer(values.to_numpy(), values.to_numpy()))[
+        scores[:, None] > scores
+    ]
+    return float(pairs.mean() + 1) / 2 if pairs.size and values.nunique() > 1 else np.nan
 
 
 def ranking(values: pd.Series, top: int) -> pd.DataFrame:
@@ -66,7 +87,7 @@ def ranking(values: pd.Series, top: int) -> pd.DataFrame:
         {
             "rank": values.rank(method="min", ascending=False).astype("Int64"),
             "value": values,
-            "weight": top_weights(values.to_frame().T, top).iloc[0],
+            "weight": top_weights(values.to_numpy(float)[None], top)[0],
         }
     )
     table = table[table.weight > 0].rename_axis("name").reset_index()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from adlib.pipeline import cross_cohort, focus, groups
+from adlib.pipeline import cross_cohort, evidence, faithfulness, focus, groups, planted, reasons
 from adlib.pipeline.outputs import as_csv
 from adlib.pipeline.performance import PREDICTION_COLUMNS, all_predictions, performance
 from adlib.pipeline.run import Run
@@ -26,8 +26,8 @@ def _with_score(run: Run, table: pd.DataFrame, scores: pd.DataFrame) -> pd.DataF
 
 
 def _table3(run: Run) -> pd.DataFrame:
-    regions = focus.top_regions(run, "saliency")
-    scores = focus.network_scores(run, "saliency")
+    regions = focus.top_regions(run, run.study.first_method)
+    scores = evidence.network_scores(run).query("method == @run.study.first_method")
     return _with_score(run, regions[regions.group.isin(["TP", "TN"])], scores)
 
 
@@ -47,19 +47,33 @@ TABLES: dict[str, Callable[[Run], pd.DataFrame]] = {
     "tables/table1_first_scan": _performance("internal", first_scans=True),
     "tables/table2_first_scan": _performance("external", first_scans=True),
     "tables/table3": _table3,
-    "tables/table4": lambda run: focus.top_regions(run, "saliency"),
+    "tables/table4": lambda run: focus.top_regions(run, run.study.first_method),
     "tables/table5": lambda run: _with_score(
         run, focus.top_features(run), focus.feature_scores(run)
     ),
-    "tables/focus": lambda run: pd.concat([focus.network_scores(run), focus.feature_scores(run)]),
+    "tables/focus": lambda run: pd.concat(
+        [evidence.network_scores(run), focus.feature_scores(run)]
+    ),
     "tables/regions": focus.top_regions,
     "tables/demographics": cross_cohort.demographics,
     "tables/cross_cohort": cross_cohort.cross_cohort,
     "private/cross_cohort_predictions": cross_cohort.cross_predictions,
     "tables/agreement": groups.agreements,
     "private/registrations": _registrations,
+    "tables/verdicts": evidence.verdict_table,
+    "tables/controls": evidence.contests,
+    "tables/differences": evidence.differences,
+    "tables/sensitivity": evidence.sensitivity,
+    "tables/confounds": reasons.confounds,
+    "tables/subgroups": reasons.subgroups,
+    "tables/calibration": reasons.calibrations,
+    "tables/deletion": faithfulness.deletion_curves,
+    "tables/faithfulness": faithfulness.faithfulness,
+    "tables/planted": planted.recovery,
 }
-_OF_REGIONS = [f"tables/{name}" for name in ("table3", "table4", "table5", "focus", "regions")]
+_OF_REGIONS = [
+    f"tables/{name}" for name in ("table3", "table4", "table5", "focus", "regions", "verdicts")
+]
 
 
 def export(run: Run, name: str) -> pd.DataFrame:
@@ -70,7 +84,8 @@ def export(run: Run, name: str) -> pd.DataFrame:
 
 
 def write_table(run: Run, name: str, table: pd.DataFrame) -> None:
-    labelled = table.assign(source=run.study.source) if name.startswith("tables/") else table
+    source = "simulated" if name == "tables/planted" else run.study.source
+    labelled = table.assign(source=source) if name.startswith("tables/") else table
     if name in _OF_REGIONS:
         of_features = table.data == VOLUMETRIC if "data" in table else True
         labelled["labels"] = np.where(

@@ -12,9 +12,10 @@ from adlib.data.sampling import resample
 from adlib.data.template import GRID, brain_mask
 from adlib.data.warps import WARP_GRID, Warp
 from adlib.focus.morphometry import agreement, design, group_difference
+from adlib.focus.reduction import read_map
 from adlib.pipeline import raw
 from adlib.pipeline.cross_cohort import FEWEST_PEOPLE
-from adlib.pipeline.maps import kept_maps, stored_map
+from adlib.pipeline.maps import Maps, stored
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.warps import can_register, registered, whole_brains
 from adlib.progress import progress
@@ -50,7 +51,8 @@ def _in_brain(values: np.ndarray) -> Volume:
 def mean_maps(run: Run) -> pd.DataFrame:
     """The lead network's `map` for each `method` and `diagnosis` with enough `people`."""
     scans, rows = registered(run).dropna(subset="warp"), []
-    kept = {method: kept_maps(run, method) for method in run.study.methods_of(str(run.study.lead))}
+    lead = str(run.study.lead)
+    kept = {method: stored(run, Maps(lead, method)) for method in run.study.methods_of(lead)}
     for diagnosis, people in scans.join(pd.DataFrame(kept), how="inner").groupby("diagnosis"):
         maps = [row.dropna().to_dict() for _, row in people[list(kept)].iterrows()]
         folder = run.store.job(_mean_maps, warps=people.warp, maps=maps)
@@ -69,7 +71,7 @@ def _mean_maps(folder: Path, warps: pd.Series, maps: list[dict[str, tuple[Path, 
     for warp, own in zip(progress(warps, "Group maps"), maps, strict=True):
         points = Warp.load(warp).at(voxels, GRID.affine)
         for method, place in own.items():
-            values = np.nan_to_num(stored_map(*place).sample(points, np.eye(4)))
+            values = np.nan_to_num(read_map(*place)[0].sample(points, np.eye(4)))
             totals[method] = totals.get(method, 0) + values.astype(float)
     for method, total in totals.items():
         np.save(folder / f"{method}.npy", total / sum(method in own for own in maps))

@@ -12,9 +12,10 @@ from adlib.data.features import (
     region_of,
     unit_ratios,
 )
-from adlib.data.layout import PREPARED, find_files
+from adlib.data.layout import PREPARED, find_files, find_maps
 from adlib.data.splits import PERSON
 from adlib.data.stats import read_stats
+from adlib.data.tables import fold_name
 from adlib.data.volumes import read_volumes
 from adlib.errors import BuildError, Problems
 from adlib.pipeline import raw
@@ -26,7 +27,7 @@ from adlib.study import Study
 
 def list_scans(study: Study, problems: Problems) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each scan in visit order, and for each cohort the rows left out, by reason."""
-    parts, left_out = [], {}
+    parts, left_out, columns = [], {}, set[str]()
     for name, cohort in study.cohorts.items():
         with problems.gather():
             table = read_cohort_table(study.path(cohort.table), cohort.columns, cohort.codes)
@@ -35,11 +36,36 @@ def list_scans(study: Study, problems: Problems) -> tuple[pd.DataFrame, pd.DataF
             scans["visits"] = table.visits
             measure = not cohort.volumes and not cohort.stats and files.stats.isna().all()
             first = ~scans.participant_id.duplicated()
+            cells = table.cells.loc[scans.index]
+            named = {name: fold_name(name) for name in study.subgroups if fold_name(name) in cells}
+            columns.update(named)
+            scans["subgroups"] = [
+                {name: row[column] or None for name, column in named.items()}
+                for row in cells.to_dict("records")
+            ]
+            if study.audit and study.audit.maps:
+                scans["supplied_map"] = find_maps(study, cohort, cells)
+                tested = scans.supplied_map[~scans.split.isin(["train", "validation"])]
+                problems.extend(
+                    f"{path}: there is no such map. Check --maps."
+                    for path in tested
+                    if not path.is_file()
+                )
+                problems.extend(
+                    f"{path}: two scans have this map. Check that --maps names every column it "
+                    "needs."
+                    for path in tested[tested.duplicated()]
+                )
             scans["raw"] = scans.image if cohort.is_raw else None
             parts.append(
                 scans.assign(cohort=name, role=cohort.role, measure=measure, first_scan=first)
             )
             left_out[name] = table.left_out
+    problems.extend(
+        f"{study.file}: `subgroups` names {name!r}, which no cohort's table has. Correct it."
+        for name in study.subgroups
+        if parts and name not in columns
+    )
     if not parts:
         problems.raise_any()
     return pd.concat(parts, ignore_index=True), pd.DataFrame(left_out)

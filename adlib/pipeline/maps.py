@@ -1,8 +1,9 @@
-"""Every explainer's maps of the test scans, reduced to regions as they are made."""
+"""Maps of the test scans, from each explainer and each control, reduced as they are made."""
 
 import json
-from collections.abc import Iterator
-from math import prod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +11,58 @@ import numpy as np
 import pandas as pd
 import torch
 
-from adlib.data.images import Volume
-from adlib.data.parcellation import Parcellation
+from adlib.data.images import Volume, read_image
+from adlib.data.sampling import resample
 from adlib.data.scans import Scan
-from adlib.explainers.explain import explain_quietly
+from adlib.errors import InputError
+from adlib.explainers.explain import magnitudes
 from adlib.explainers.layers import default_layer
-from adlib.focus.aggregation import regions_in_view, scaled_medians, share_outside
+from adlib.focus.aggregation import regions_in_view
+from adlib.focus.baselines import BASELINES
+from adlib.focus.nulls import draw_shifts
+from adlib.focus.reduction import BACKGROUND, Mapped, read_table, reduce_maps
 from adlib.models.inputs import channels
+from adlib.models.logits import batch_size
 from adlib.parallel import map_in_threads
 from adlib.pipeline.inputs import input_form, with_inputs
-from adlib.pipeline.networks import Net, load_network, trained_network
+from adlib.pipeline.networks import RANDOM, UNTRAINED, Net, folds_of, load_network, trained_network
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT, stored_labels
+from adlib.settings import SLOW_METHODS, SUPPLIED
 
 _SCANS_IN_A_JOB = 16
-_VOXELS_AT_ONCE = 2**21  # small scans take a third of the time in batches
 
 
-def explained_scans(run: Run, model: str, method: str = "saliency") -> pd.DataFrame:
+@dataclass(frozen=True)
+class Maps:
+    """One explainer's maps of one model. `repeat` and `control` are as in `Net`."""
+
+    model: str
+    method: str
+    repeat: int = 0
+    control: str = ""
+
+
+@once_per_run
+def explained_scans(run: Run, model: str) -> pd.DataFrame:
     """The internal cohorts' test scans, each with the fold whose networks did not train on it."""
     tested = pd.concat(run.scans_in(fold, "test").assign(fold=fold) for fold in run.folds)
-    scans = with_inputs(run, model, tested[tested.role == "internal"])
-    if method != "occlusion":
-        return scans
-    people = _in_random_order(run, scans)
+    return with_inputs(run, model, tested[tested.role == "internal"])
+
+
+@once_per_run
+def sampled_scans(run: Run, model: str) -> pd.DataFrame:
+    """For the slow explainers: first scans drawn at random, from AD and CN in turn."""
+    scans = explained_scans(run, model)
+    people = scans[scans.first_scan].sample(frac=1, random_state=run.study.seed)
     in_turns = people.groupby("diagnosis").cumcount().sort_values(kind="stable")
     return people.loc[in_turns.index[: run.study.explainers.people]]
 
 
-def _in_random_order(run: Run, scans: pd.DataFrame) -> pd.DataFrame:
-    return scans[scans.first_scan].sample(frac=1, random_state=run.study.seed)
-
-
 def example_scans(run: Run, model: str, per_diagnosis: int) -> pd.DataFrame:
     """People drawn at random, so that no picture is chosen for its looks."""
-    people = _in_random_order(run, explained_scans(run, model))
-    return people.groupby("diagnosis").head(per_diagnosis).sort_values("diagnosis", kind="stable")
+    people = sampled_scans(run, model).groupby("diagnosis").head(per_diagnosis)
+    return people.sort_values("diagnosis", kind="stable")
 
 
 def options_of(run: Run, model: str, method: str) -> dict[str, Any]:
@@ -59,118 +76,176 @@ def options_of(run: Run, model: str, method: str) -> dict[str, Any]:
         return {"cube": cube, "stride": stride, "fill": settings.fill, "signed": settings.signed}
     if method.endswith("grad_cam"):
         return {"layer": run.study.explainers.layer if model == run.study.lead else None}
-    return {}
+    return {"steps": run.study.explainers.steps} if method in SLOW_METHODS else {}
 
 
 @once_per_run
-def _explained(run: Run, model: str, method: str) -> list[tuple[pd.Index, Path]]:
-    """Groups of scans with their stored folder. Each group is a job, of at most a few minutes."""
-    size = 1 if method == "occlusion" else _SCANS_IN_A_JOB
-    groups = [
-        (trained_network(run, Net(model, fold)), scans[start : start + size])
-        for fold, scans in explained_scans(run, model, method).groupby("fold")
-        for start in range(0, len(scans), size)
-    ]
+def stored(run: Run, maps: Maps) -> pd.Series:
+    """For each scan with a map: the folder that it was reduced into, and its place there."""
+    model, method, study = maps.model, maps.method, run.study
+    scans = (sampled_scans if method in SLOW_METHODS else explained_scans)(run, model)
+    scans = scans[scans.fold.isin(folds_of(run, maps.repeat, maps.control))]
+    is_own = not maps.repeat and not maps.control
+    # Whole maps are kept for the group maps, and for comparing with random weights.
+    compared = (
+        study.methods_of(model)[1:] and not maps.repeat and maps.control in ("", UNTRAINED, RANDOM)
+    )
+    keep = scans.index.isin(sampled_scans(run, model).index) & bool(compared)
+    scans = scans.assign(keep=keep | (scans.first_scan & (is_own and model == study.lead)))
+    shifts = draw_shifts(study.controls.nulls, study.seed) if is_own else None
+    networks = {
+        fold: trained_network(run, Net(model, fold, repeat=maps.repeat, control=maps.control))
+        for fold in scans.fold.unique().tolist()
+        if method != SUPPLIED
+    }
+    options = options_of(run, model, method)
 
-    def explain(group: tuple[Path, pd.DataFrame]) -> tuple[pd.Index, Path]:
-        network, scans = group
-        return scans.index, run.store.job(
+    def job(group: pd.DataFrame) -> Path:
+        shared = {"scans": group.folder, "keep": group.keep, "shifts": shifts}
+        if method == SUPPLIED:
+            return run.store.job(_supplied_maps, files=group.supplied_map, **shared)
+        return run.store.job(
             _maps,
-            network=network,
-            scans=list(zip(scans.input, scans.folder, strict=True)),
+            network=networks[group.fold.iloc[0]],
+            inputs=group.input,
+            # A control is scored on the scans that the model got right, for the same class.
+            targets=(group.diagnosis == "AD") * 1 if maps.control else None,
             method=method,
-            options=options_of(run, model, method),
-            keep=model == run.study.lead,
+            options=options,
             unkeyed={"device": run.device},
+            **shared,
         )
 
-    at_most = None if run.side_by_side else 1
-    return map_in_threads(explain, groups, description=method, at_most=at_most)
+    size = 1 if method in SLOW_METHODS else _SCANS_IN_A_JOB
+    description = " ".join(filter(None, [method, maps.control]))
+    return _in_jobs(scans, size, job, description, None if run.side_by_side else 1)
 
 
-def _gather(run: Run, model: str, method: str, file: str) -> pd.DataFrame:
-    return pd.concat(
-        pd.read_csv(folder / file, index_col=0).set_axis(index)
-        for index, folder in _explained(run, model, method)
-    )
+@once_per_run
+def _stored_baseline(run: Run, name: str) -> pd.Series:
+    tested = pd.concat(run.scans_in(fold, "test").assign(fold=fold) for fold in run.folds)
+
+    def job(group: pd.DataFrame) -> Path:
+        return run.store.job(_baseline_maps, name=name, scans=group.folder)
+
+    return _in_jobs(tested[tested.role == "internal"], _SCANS_IN_A_JOB, job, name, None)
 
 
-def region_table(run: Run, model: str, method: str = "saliency") -> pd.DataFrame:
-    """M_r for each explained scan and each region in view."""
-    return regions_in_view(_gather(run, model, method, "medians.csv"))
+def _in_jobs(
+    scans: pd.DataFrame, size: int, job: Callable, description: str, at_most: int | None
+) -> pd.Series:
+    groups = [
+        fold[start : start + size]
+        for _, fold in scans.groupby("fold")
+        for start in range(0, len(fold), size)
+    ]
+    folders = map_in_threads(job, groups, description=description, at_most=at_most)
+    places = {
+        scan: (folder, place)
+        for group, folder in zip(groups, folders, strict=True)
+        for place, scan in enumerate(group.index)
+    }
+    return pd.Series(places, dtype=object)
 
 
-def background_table(run: Run, model: str, method: str = "saliency") -> pd.DataFrame:
+def _gather(places: pd.Series, name: str) -> pd.DataFrame:
+    tables = [read_table(folder, name) for folder in dict.fromkeys(folder for folder, _ in places)]
+    return pd.concat(tables).set_axis(places.index) if tables else pd.DataFrame()
+
+
+@once_per_run
+def region_table(run: Run, maps: Maps, statistic: str = "median") -> pd.DataFrame:
+    """M_r for each explained scan and each region in view. A constant map's row is blank."""
+    return regions_in_view(_gather(stored(run, maps), statistic))
+
+
+@once_per_run
+def baseline_table(run: Run, name: str) -> pd.DataFrame:
+    return _gather(_stored_baseline(run, name), "median")
+
+
+def background_table(run: Run, maps: Maps) -> pd.DataFrame:
     """For each explained scan, the shares of its `map` and its `voxels` outside the brain."""
-    return _gather(run, model, method, "background.csv")
+    return _gather(stored(run, maps), BACKGROUND)
 
 
-def options_used(run: Run, model: str, method: str) -> dict[str, Any]:
+def options_used(run: Run, maps: Maps) -> dict[str, Any]:
     """As `options_of`, with Grad-CAM's layer named."""
-    return json.loads((_explained(run, model, method)[0][1] / "options.json").read_bytes())
+    return json.loads((stored(run, maps).iloc[0][0] / "options.json").read_bytes())
 
 
-def kept_maps(run: Run, method: str) -> pd.Series:
-    """For each scan of the lead network: the stored folder of its map, and its place there."""
-    return pd.Series(
-        {
-            scan: (folder, place)
-            for index, folder in _explained(run, str(run.study.lead), method)
-            for place, scan in enumerate(index)
-        }
+def _mapped(values: Volume, brain: np.ndarray, scan: Path, keep: bool, nulls: bool) -> Mapped:
+    return Mapped(
+        values, brain, stored_labels(scan), Scan.load(scan / INPUT) if nulls else None, keep
     )
-
-
-def stored_map(folder: Path, place: int) -> Volume:
-    """In the scan's own world, as a share of its peak."""
-    with np.load(folder / f"{place}.npz") as arrays:
-        return Volume(arrays["data"].astype(np.float32), arrays["affine"])
 
 
 def _maps(
     folder: Path,
     network: Path,
-    scans: list[tuple[Path, Path]],
+    inputs: pd.Series,
+    targets: pd.Series | None,
     method: str,
     options: dict[str, Any],
-    keep: bool,
+    scans: pd.Series,
+    keep: pd.Series,
+    shifts: np.ndarray | None,
     device: torch.device,
 ) -> None:
     model, checkpoint = load_network(network, device)
-    medians, background = [], []
+    load = partial(network_input, checkpoint)
+    first = load(inputs.iloc[0])[1]
     if "layer" in options and not options["layer"]:
-        options = {"layer": default_layer(model, _loaded(checkpoint, [scans[0][0]])[1].to(device))}
-    maps = _each_map(model, checkpoint, [stored for stored, _ in scans], method, options)
-    for place, (_, labels) in enumerate(scans):
-        scan, values = next(maps)
-        parcellation = Parcellation(stored_labels(labels))
-        medians.append(scaled_medians(Volume(values, scan.affine), parcellation))
-        background.append(
-            {"map": share_outside(values, scan.brain), "voxels": np.mean(~scan.brain)}
-        )
-        if keep:
-            shares = (values / (np.abs(values).max() or 1)).astype(np.float16)
-            np.savez(folder / f"{place}.npz", data=shares, affine=scan.affine)
-    pd.DataFrame(medians).to_csv(folder / "medians.csv")
-    pd.DataFrame(background).to_csv(folder / "background.csv")
+        options = {"layer": default_layer(model, first[None].to(device))}
+
+    def each() -> Iterator[Mapped]:
+        size = batch_size(first) if checkpoint["box"] else 1  # a user's scans can differ in shape
+        for some in (scans.index[start : start + size] for start in range(0, len(scans), size)):
+            loaded, volumes = zip(*map(load, inputs[some]), strict=True)
+            target = None if targets is None else targets[some].tolist()
+            maps = magnitudes(model, torch.stack(volumes), method, target, **options)
+            for index, scan, values in zip(some, loaded, maps, strict=True):
+                volume = Volume(values, scan.affine)
+                yield _mapped(volume, scan.brain, scans[index], keep[index], shifts is not None)
+
+    reduce_maps(folder, each(), shifts)
     (folder / "options.json").write_text(json.dumps(options))
 
 
-def _loaded(checkpoint: dict, inputs: list[Path]) -> tuple[list[Scan], torch.Tensor]:
-    scans = [Scan.load(stored / INPUT).padded(checkpoint["box"]) for stored in inputs]
-    return scans, torch.stack([channels(scan, checkpoint["data"]) for scan in scans])
+def network_input(checkpoint: dict, stored: Path) -> tuple[Scan, torch.Tensor]:
+    scan = Scan.load(stored / INPUT).padded(checkpoint["box"])
+    return scan, channels(scan, checkpoint["data"])
 
 
-def _each_map(
-    model: torch.nn.Module, checkpoint: dict, inputs: list[Path], method: str, options: dict
-) -> Iterator[tuple[Scan, np.ndarray]]:
-    """A gradient counts by its size, whatever its sign; of two channels, the greater counts."""
-    batch = max(_VOXELS_AT_ONCE // prod(checkpoint["box"]), 1)
-    for start in range(0, len(inputs), batch):
-        scans, volumes = _loaded(checkpoint, inputs[start : start + batch])
-        maps = explain_quietly(model, volumes, method, **options)
-        maps = (maps if options.get("signed") else maps.abs()).amax(dim=1)
-        yield from zip(scans, maps.numpy(), strict=True)
+def _supplied_maps(
+    folder: Path, files: pd.Series, scans: pd.Series, keep: pd.Series, shifts: np.ndarray
+) -> None:
+    def each(file: Path, stored: Path, kept: bool) -> Mapped:
+        scan, values = Scan.load(stored / INPUT), read_image(file)
+        brain = resample(Volume(scan.brain, scan.affine), values, nearest=True)
+        seen = (
+            brain.sum()
+            * values.spacing.prod()
+            / (scan.brain.sum() * abs(np.linalg.det(scan.affine)))
+        )
+        if seen < 0.8:
+            raise InputError(
+                f"{file}: it covers only {seen:.0%} of its scan's brain. Save it in the scan's own "
+                "space."
+            )
+        return _mapped(
+            Volume(np.abs(values.data.astype(np.float32)), values.affine), brain, stored, kept, True
+        )
+
+    reduce_maps(folder, map(each, files, scans, keep), shifts)
+
+
+def _baseline_maps(folder: Path, name: str, scans: pd.Series) -> None:
+    def each(stored: Path) -> Mapped:
+        scan = Scan.load(stored / INPUT)
+        return _mapped(Volume(BASELINES[name](scan), scan.affine), scan.brain, stored, False, False)
+
+    reduce_maps(folder, map(each, scans), None)
 
 
 def saliency_map(run: Run, model: str, fold: int, stored: Path) -> np.ndarray:
@@ -184,4 +259,7 @@ def saliency_map(run: Run, model: str, fold: int, stored: Path) -> np.ndarray:
 
 def _saliency_map(folder: Path, network: Path, scan: Path, device: torch.device) -> None:
     model, checkpoint = load_network(network, device)
-    np.save(folder / "map.npy", next(_each_map(model, checkpoint, [scan], "saliency", {}))[1])
+    np.save(
+        folder / "map.npy",
+        magnitudes(model, network_input(checkpoint, scan)[1][None], "saliency")[0],
+    )

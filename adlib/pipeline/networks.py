@@ -10,31 +10,49 @@ import pandas as pd
 import torch
 from torch import nn
 
+from adlib.data.scans import Scan
+from adlib.data.splits import PERSON
 from adlib.models.augmentation import augment
-from adlib.models.inputs import Diagnoses, channel_count
+from adlib.models.foreign import source_file
+from adlib.models.inputs import Diagnoses, channel_count, channels
 from adlib.models.networks import build_network, seeded
 from adlib.models.pretraining import Segmenter, Tissues
 from adlib.models.resnet import ResNet10
 from adlib.models.training import fit, infer, to_device
 from adlib.models.weights import load_trunk
 from adlib.parallel import map_in_threads
+from adlib.pipeline.audit import audited_network, check_runs, supplied_probabilities
 from adlib.pipeline.inputs import InputForm, input_form, with_inputs
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT
-from adlib.rows import DENSENET, ROWS
-from adlib.settings import Augmentation, Training
+from adlib.rows import AUDITED, DENSENET, MRI, ROWS
+from adlib.settings import Audit, Augmentation, Training
 
 CHECKPOINT = "checkpoint.pt"
+UNTRAINED, RANDOM, SHUFFLED = "untrained", "random", "shuffled"
+_SEEDS_APART = 1000
 Labelled = list[tuple[Path, bool]]
 
 
 @dataclass(frozen=True)
 class Net:
-    """One network of a study. It learns from one `cohort`, or else from every internal one."""
+    """One network of a study. It learns from one `cohort`, or else from every internal one.
+
+    Each `repeat` has its own seed. As a `control` it is UNTRAINED, which keeps a pretrained trunk,
+    wholly RANDOM, or trained on SHUFFLED labels.
+    """
 
     model: str
     fold: int
     cohort: str | None = None
+    repeat: int = 0
+    control: str = ""
+
+
+def folds_of(run: Run, repeat: int, control: str) -> range:
+    """The folds in which such a network exists."""
+    is_retrained = control == SHUFFLED or (repeat and not control)
+    return range(1) if is_retrained and run.study.controls.networks == "lead" else run.folds
 
 
 def training_sets(run: Run) -> dict[str, str | None]:
@@ -53,42 +71,94 @@ def training_sets(run: Run) -> dict[str, str | None]:
 
 def trained_network(run: Run, net: Net) -> Path:
     """The folder of a network's checkpoint and learning curve."""
-    return _side_by_side(run)[net] if run.side_by_side else _trained(run, net)
+    if net.model == AUDITED:
+        return _audited(run, net)
+    planned = _side_by_side(run) if run.side_by_side else {}
+    return planned.get(net) or _trained(run, net)
 
 
 @once_per_run
 def _side_by_side(run: Run) -> dict[Net, Path]:
-    # The slowest go first, and those that wait for a pretrained trunk go last.
+    # The slowest go first.
     cohorts = reversed(training_sets(run).values())
     nets = [Net(DENSENET, fold, cohort) for cohort in cohorts for fold in run.folds]
     resnets = sorted(set(run.study.networks) - {DENSENET}, key=lambda m: (ROWS[m].pretrained, m))
     nets += [Net(model, fold) for model in resnets for fold in run.folds]
+    controls = run.study.controls
+    again = [(repeat, "") for repeat in range(1, controls.seeds)] + [
+        (0, SHUFFLED)
+    ] * controls.shuffled
+    nets += [
+        Net(model, fold, None, *kind)
+        for model in filter(run.study.retrains, run.study.networks)
+        for kind in again
+        for fold in folds_of(run, *kind)
+    ]
     folders = map_in_threads(partial(_trained, run), nets, description="Networks")
     return dict(zip(nets, folders, strict=True))
 
 
 @once_per_run
 def _trained(run: Run, net: Net) -> Path:
-    model, fold, cohort = net.model, net.fold, net.cohort
-    study, row = run.study, ROWS[model]
+    study, row, fold = run.study, ROWS[net.model], net.fold
+    learns = net.control not in (UNTRAINED, RANDOM)
     train, validation = (
-        with_inputs(run, model, scans[scans.cohort == cohort] if cohort else scans)
-        for scans in (run.scans_in(fold, "train"), run.scans_in(fold, "validation"))
+        _to_learn_from(run, net, split) if learns else [] for split in ("train", "validation")
     )
-    description = "{model}, {data}".format(**study.names(model)) + (f", {cohort}" if cohort else "")
+    pretrained = row.pretrained and net.control != RANDOM
+    kind = [net.cohort, net.control, f"seed {net.repeat + 1}" * bool(net.repeat)]
     return run.store.job(
         _network,
-        train=_labelled(train),
-        validation=_labelled(validation),
+        train=train,
+        validation=validation,
         architecture=row.architecture,
         data=row.data,
-        trunk=(run.medicalnet or _pretrained_trunk(run, fold)) if row.pretrained else None,
-        training=study.training,
-        augmentation=study.augmentation if row.augmented else None,
-        form=input_form(run, model),
-        width=(study.densenet if model == DENSENET else study.network).width,
-        **_shared(run, fold, description),
+        trunk=(run.medicalnet or _pretrained_trunk(run, fold)) if pretrained else None,
+        training=study.training if learns else None,
+        augmentation=study.augmentation if row.augmented and learns else None,
+        form=input_form(run, net.model),
+        width=(study.densenet if net.model == DENSENET else study.network).width,
+        **_shared(
+            run,
+            fold,
+            ", ".join(filter(None, [*study.names(net.model).values(), *kind])),
+            net.repeat,
+        ),
     )
+
+
+def _to_learn_from(run: Run, net: Net, split: str) -> Labelled:
+    scans = with_inputs(run, net.model, run.scans_in(net.fold, split))
+    scans = scans[scans.cohort == net.cohort] if net.cohort else scans
+    if net.control == SHUFFLED and len(scans):  # among people, so that one person's visits still agree
+        people = scans.groupby(PERSON)
+        dealt = np.random.default_rng(run.study.seed).permutation(
+            people.diagnosis.first().to_numpy()
+        )
+        scans = scans.assign(diagnosis=dealt[people.ngroup()])
+    return _labelled(scans)
+
+
+@once_per_run
+def _audited(run: Run, net: Net) -> Path:
+    audit = run.study.audit
+    assert audit and audit.model
+    file = audit.path(audit.weights or audit.model)
+    code = None if audit.is_exported else source_file(audit.model, Path(audit.root))
+    seed = run.study.seed + _SEEDS_APART * net.repeat if net.control else None
+    scan = with_inputs(run, AUDITED, run.scans).input.iloc[0]
+    return run.store.job(
+        _foreign_network, audit=audit, seed=seed, depends_on=[file, code], unkeyed={"scan": scan}
+    )
+
+
+def _foreign_network(
+    folder: Path, audit: Audit, seed: int | None, depends_on: list, scan: Path
+) -> None:
+    """The checkpoint only points to the user's network."""
+    check_runs(audited_network(audit, seed), channels(Scan.load(scan / INPUT), MRI))
+    described = {"architecture": "foreign", "data": MRI, "box": (), "trained_on": "elsewhere"}
+    torch.save(described | {"audit": audit.model_dump(), "seed": seed}, folder / CHECKPOINT)
 
 
 def _pretrained_trunk(run: Run, fold: int) -> Path:
@@ -104,11 +174,11 @@ def _pretrained_trunk(run: Run, fold: int) -> Path:
     return folder / CHECKPOINT
 
 
-def _shared(run: Run, fold: int, description: str) -> dict[str, Any]:
+def _shared(run: Run, fold: int, description: str, repeat: int = 0) -> dict[str, Any]:
     if run.study.folds:
         description += f", fold {fold + 1}/{run.study.folds}"
     return {
-        "seed": run.study.seed + fold,
+        "seed": run.study.seed + fold + _SEEDS_APART * repeat,
         "unkeyed": {"device": run.device, "description": description},
     }
 
@@ -143,7 +213,7 @@ def _network(
     architecture: str,
     data: str,
     trunk: Path | None,
-    training: Training,
+    training: Training | None,
     augmentation: Augmentation | None,
     form: InputForm,
     width: int,
@@ -160,9 +230,9 @@ def _network(
             augment, settings=augmentation, voxel_mm=form.voxel_mm, rng=rng
         )
     datasets = _dataset(train, form.box, data), _dataset(validation, form.box, data)
-    fit(model, *datasets, training, seed=seed, **context).to_csv(
-        folder / "history.csv", index=False
-    )
+    if training:
+        history = fit(model, *datasets, training, seed=seed, **context)
+        history.to_csv(folder / "history.csv", index=False)
     checkpoint = {"state_dict": model.cpu().state_dict(), "width": width, "data": data}
     described = {"architecture": architecture, "trained_on": context["device"].type}
     torch.save(checkpoint | described | form.model_dump(), folder / CHECKPOINT)
@@ -177,6 +247,10 @@ def read_checkpoint(folder: Path) -> dict[str, Any]:
 def load_network(folder: Path, device: torch.device) -> tuple[nn.Module, dict[str, Any]]:
     """A trained network, and its checkpoint, which says what input it takes."""
     checkpoint = read_checkpoint(folder)
+    if checkpoint["architecture"] == "foreign":
+        return audited_network(Audit(**checkpoint["audit"]), checkpoint["seed"]).to(
+            device
+        ), checkpoint
     with seeded(0):
         model = build_network(
             checkpoint["architecture"],
@@ -191,6 +265,11 @@ def load_network(folder: Path, device: torch.device) -> tuple[nn.Module, dict[st
 @once_per_run
 def network_probabilities(run: Run, net: Net) -> pd.Series:
     """The probability of AD for each of a fold's test scans."""
+    if (audit := run.study.audit) and audit.maps:
+        scans = run.scans_in(0, "test")
+        if audit.predictions:
+            return supplied_probabilities(audit.path(audit.predictions), scans)
+        return (scans.diagnosis == "AD").astype(float)  # every scan counts as rightly classified
     network, parts = trained_network(run, net), [pd.Series(dtype=float)]
     tested = with_inputs(run, net.model, run.scans_in(net.fold, "test"))
     for _, scans in tested.groupby("cohort", sort=False):
@@ -208,7 +287,11 @@ def _probabilities(
     folder: Path, network: Path, scans: Labelled, device: torch.device, batch_size: int
 ) -> None:
     model, checkpoint = load_network(network, device)
-    logits, _ = infer(model, _dataset(scans, checkpoint["box"], checkpoint["data"]), batch_size)
+    logits, _ = infer(
+        model,
+        _dataset(scans, checkpoint["box"], checkpoint["data"]),
+        batch_size if checkpoint["box"] else 1,
+    )
     np.save(folder / "probabilities.npy", logits.double().softmax(dim=1)[:, 1].numpy())
 
 

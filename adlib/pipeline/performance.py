@@ -42,7 +42,9 @@ def predictions_of(run: Run, model: str) -> pd.DataFrame:
 
 
 def all_predictions(run: Run) -> pd.DataFrame:
-    return pd.concat([predictions_of(run, model) for model in fitted_models(run)])
+    predictions = pd.concat([predictions_of(run, model) for model in fitted_models(run)])
+    audit = run.study.audit
+    return predictions[:0] if audit and audit.maps and not audit.predictions else predictions
 
 
 def performance(

@@ -27,7 +27,7 @@ def prepare_into(images: Sequence[Path], out: Path) -> pd.DataFrame:
     known: dict[str, dict] = json.loads(record.read_bytes()) if record.exists() else {}
     # An image keeps the name it was given before, whatever it is prepared with this time.
     earlier = {row["image"]: name for name, row in known.items()}
-    names = paths.map(str).map(earlier).combine_first(raw.file_names(_proposed_names(paths)))
+    names = paths.map(str).map(earlier).combine_first(raw.file_names(proposed_names(paths)))
     outputs.claim([_SOURCES, raw.QUALITY, *(f"{name}/t1.nii.gz" for name in names)])
 
     results = raw.prepare_raw(store, list(paths)).assign(name=names)
@@ -46,7 +46,7 @@ def prepare_into(images: Sequence[Path], out: Path) -> pd.DataFrame:
     return results
 
 
-def _proposed_names(paths: pd.Series) -> pd.Series:
+def proposed_names(paths: pd.Series) -> pd.Series:
     """The file's name, after the folders that tell it from any other file of that name."""
     stems = paths.map(lambda path: re.sub(r"(?i)\.(nii|nii\.gz|mgz|mgh)$", "", path.name))
     names = stems.copy()

@@ -112,11 +112,15 @@ def quality_table(results: pd.DataFrame, *extra: str) -> pd.DataFrame:
 
 
 def write_quality(outputs: Outputs, results: pd.DataFrame, table: pd.DataFrame) -> None:
+    write_pictures(outputs, results)
+    outputs.write({QUALITY: as_csv(table)})
+
+
+def write_pictures(outputs: Outputs, results: pd.DataFrame) -> None:
     for scan in results.dropna(subset="folder").itertuples():
         name, picture = f"private/quality/{scan.name}.png", scan.folder / PICTURE
         if picture.exists():
             outputs.write({name: picture.read_bytes()})
-    outputs.write({QUALITY: as_csv(table)})
 
 
 def failures(results: pd.DataFrame) -> list[str]:

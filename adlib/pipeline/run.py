@@ -14,13 +14,14 @@ import torch
 from adlib.data.layout import is_simulated
 from adlib.data.splits import PERSON, make_splits
 from adlib.errors import InputError, Problems
-from adlib.explainers.explain import explain_quietly
+from adlib.explainers.explain import magnitudes
 from adlib.focus.scheme import BUILT_IN, Scheme, read_scheme
 from adlib.models.networks import build_network
 from adlib.models.resnet import ResNet10
 from adlib.models.training import pick_device
 from adlib.models.weights import download_medicalnet, load_trunk
 from adlib.pipeline import raw
+from adlib.pipeline.audit import audited_network
 from adlib.pipeline.demo import demo_study
 from adlib.pipeline.inventory import (
     FeatureSource,
@@ -85,7 +86,12 @@ class Run:
     def side_by_side(self) -> bool:
         """Whether to give each core a network: narrow ones are too small to share well."""
         widths = self.study.network.width, self.study.densenet.width
-        return self.device.type == "cpu" and max(widths) <= 16
+        return self.device.type == "cpu" and max(widths) <= 16 and not self.study.audit
+
+    @property
+    def primary_scheme(self) -> str:
+        """Scheme `paper` was fitted to the paper's results, so verdicts use it only if told to."""
+        return self.study.verdict.scheme or ("custom" if "custom" in self.schemes else "literature")
 
     def scans_in(self, fold: int, split: str) -> pd.DataFrame:
         people = self.splits[(self.splits.fold == fold) & (self.splits.split == split)]
@@ -110,7 +116,7 @@ def open_run(study: str | Path | None = None, out: str | Path | None = None) -> 
     parsed = read_study(study) if study else None
     outputs = Outputs(Path(out or _default_out(parsed)).expanduser().absolute())
     store = Store(outputs.folder / "private/store")
-    return _checked(parsed or read_study(demo_study(store)), store, outputs)
+    return checked_run(parsed or read_study(demo_study(store)), store, outputs)
 
 
 def check_study(path: Path) -> Run:
@@ -121,7 +127,7 @@ def check_study(path: Path) -> Run:
         update={"network": study.network.model_copy(update={"voxel_mm": 16.0})}
     )
     with TemporaryDirectory() as folder:
-        return _checked(coarse, Store(Path(folder)), Outputs(Path(folder)), prepare=False)
+        return checked_run(coarse, Store(Path(folder)), Outputs(Path(folder)), prepare=False)
 
 
 def _default_out(study: Study | None) -> Path:
@@ -131,7 +137,7 @@ def _default_out(study: Study | None) -> Path:
     return project / "out" / (name or "study")
 
 
-def _checked(study: Study, store: Store, outputs: Outputs, *, prepare: bool = True) -> Run:
+def checked_run(study: Study, store: Store, outputs: Outputs, *, prepare: bool = True) -> Run:
     problems = Problems()
     with problems.gather():
         schemes = _schemes(study)
@@ -141,6 +147,9 @@ def _checked(study: Study, store: Store, outputs: Outputs, *, prepare: bool = Tr
         medicalnet = _medicalnet(study)
     with problems.gather():
         _check_layer(study)
+    if study.audit and study.audit.model:
+        with problems.gather():
+            audited_network(study.audit)
     scans, left_out = list_scans(study, problems)
     if len(left_out.columns) == len(study.cohorts):
         with problems.gather():
@@ -203,10 +212,10 @@ def _splits_of_the_rest(study: Study, scans: pd.DataFrame, unprepared: list[str]
 
 
 def _check_layer(study: Study) -> None:
-    if study.lead and study.explainers.layer:
+    if study.lead and study.explainers.layer and not study.audit:
         network = build_network(ROWS[study.lead].architecture, width=1)
         try:
-            explain_quietly(
+            magnitudes(
                 network, torch.ones(1, 1, 32, 32, 32), "grad_cam", layer=study.explainers.layer
             )
         except InputError as error:

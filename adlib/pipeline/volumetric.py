@@ -13,7 +13,8 @@ from adlib.pipeline.run import Run
 def has_volumes(run: Run) -> bool:
     """Whether there are features to train on in every fold, and scans with them to test on."""
     return (
-        bool(run.training_features)
+        not run.study.audit
+        and bool(run.training_features)
         and all(_with_volumes(run, fold, "train").diagnosis.nunique() == 2 for fold in run.folds)
         and any("internal" in set(_with_volumes(run, fold, "test").role) for fold in run.folds)
     )

@@ -29,18 +29,26 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
     """Returns the path of the book's first page."""
     fitted_models(run)  # stops here if there are none
     run.outputs.claim([_INDEX, _PROVENANCE, _MANIFEST, *(f"{name}.csv" for name in TABLES)])
-    contents = yaml.safe_load((template / "book/_toc.yml").read_bytes())
+    files = _files(template / "book")
+    for_audits = files.pop("_audit_toc.yml")
+    if run.study.audit:
+        files["_toc.yml"] = for_audits
+    contents = yaml.safe_load(files["_toc.yml"].read_bytes())
     pages = [contents["root"], *(chapter["file"] for chapter in contents["chapters"])]
     # With the slow work done first, the notebooks only show it, and can run side by side.
     start = time.perf_counter()
     tables = {name: table(run) for name, table in TABLES.items()}
     computing = round(time.perf_counter() - start, 1)
-    paths = [template / f"notebooks/{page}.ipynb" for page in pages]
-    notebooks = executed_notebooks(run, [path for path in paths if path.exists()])
+    paths = {page: template / f"notebooks/{page}.ipynb" for page in pages}
+    if run.study.audit:
+        paths["index"] = template / "notebooks/audit.ipynb"
+    notebooks = executed_notebooks(
+        run, {page: path for page, path in paths.items() if path.exists()}
+    )
     site = run.store.job(
         _site,
         notebooks=notebooks,
-        files=_files(template / "book"),
+        files=files,
         config=_config(run, template),
     )
     # The notebooks write these too, but one that was not executed again has not.

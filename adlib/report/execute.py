@@ -13,6 +13,7 @@ from jupyter_client.manager import AsyncKernelManager
 
 from adlib.errors import BuildError, InputError
 from adlib.parallel import map_in_threads
+from adlib.pipeline.audit import AUDIT_FILE
 from adlib.pipeline.run import Run
 from adlib.report.provenance import input_digests, package_versions
 from adlib.store import PACKAGE
@@ -32,12 +33,13 @@ class _OwnKernel(AsyncKernelManager):
             self.transport, self.ip = "ipc", f"{self._sockets.name}/kernel"
 
 
-def executed_notebooks(run: Run, notebooks: list[Path]) -> dict[str, Path]:
+def executed_notebooks(run: Run, notebooks: dict[str, Path]) -> dict[str, Path]:
     """Each executed notebook's stored folder, by name. One runs only if something changed."""
     library = [path for kind in ("*.py", "*.csv") for path in sorted(PACKAGE.rglob(kind))]
     scans = run.scans.drop(columns="folder").to_csv()
     inputs = run.store.key([run.study, scans, input_digests(run), library, package_versions()])
-    parameters = {"study": str(run.study.file), "out": str(run.outputs.folder)}
+    study = run.outputs.folder / AUDIT_FILE if run.study.audit else run.study.file
+    parameters = {"study": str(study), "out": str(run.outputs.folder)}
 
     def executed(notebook: Path) -> Path:
         return run.store.job(
@@ -45,8 +47,10 @@ def executed_notebooks(run: Run, notebooks: list[Path]) -> dict[str, Path]:
         )
 
     at_most = _KERNELS_AT_ONCE if run.device.type == "cpu" else 1
-    folders = map_in_threads(executed, notebooks, description="Notebooks", at_most=at_most)
-    return {notebook.stem: folder for notebook, folder in zip(notebooks, folders, strict=True)}
+    folders = map_in_threads(
+        executed, list(notebooks.values()), description="Notebooks", at_most=at_most
+    )
+    return dict(zip(notebooks, folders, strict=True))
 
 
 def _notebook(folder: Path, notebook: Path, depends_on: str, parameters: dict[str, str]) -> None:

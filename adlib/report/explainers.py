@@ -2,11 +2,12 @@
 
 import pandas as pd
 
-from adlib.pipeline.maps import background_table, explained_scans, options_used
+from adlib.pipeline.maps import Maps, background_table, explained_scans, options_used, sampled_scans
 from adlib.pipeline.run import Run
 from adlib.report import tables
 from adlib.report.page import Cell
 from adlib.report.wording import EXPLAINERS, capital, count, listed, model_name, number, percent
+from adlib.settings import SLOW_METHODS
 
 
 def of_lead(run: Run, table: pd.DataFrame) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def findings(run: Run, focus: pd.DataFrame) -> list[str]:
         return [f"{lead_name(run)} has no DF score under any explainer."]
     results = (f"{number(row.df_score)} by {EXPLAINERS[row.method]}" for row in own.itertuples())
     return [
-        f"Under scheme “{run.scheme_name}”, the DF score of {lead_name(run)} was "
+        f"Exploratory: under scheme “{run.scheme_name}”, the DF score of {lead_name(run)} was "
         f"{listed(results)}. Chance is {number(own.chance.iloc[0])}."
     ]
 
@@ -45,21 +46,30 @@ def settings(run: Run) -> list[str]:
             f"Every network gets saliency. The other explainers run on {lead_name(run)} alone, "
             "which the study names before any result is known."
         )
-    if "occlusion" in methods:
-        used = options_used(run, lead, "occlusion")
-        people = len(explained_scans(run, lead, "occlusion"))
-        tested = explained_scans(run, lead).first_scan.sum()
+    if slow := [EXPLAINERS[method] for method in methods if method in SLOW_METHODS]:
+        people, tested = len(sampled_scans(run, lead)), explained_scans(run, lead).first_scan.sum()
         whom = "all" if people == tested else f"a random {people}, AD and CN in turn, of the"
+        sentences.append(
+            f"{capital(listed(slow))} ran on the first scans of {whom} {count(tested, 'person')} "
+            "tested."
+        )
+    if "occlusion" in methods:
+        used = options_used(run, Maps(lead, "occlusion"))
         change = "drop" if used["signed"] else "absolute change"
         sentences.append(
             f"Occlusion set cubes {count(used['cube'], 'voxel')} wide (about "
             f"{run.study.occlusion.cube_mm:g} mm), {used['stride']} apart, to {used['fill']:g}, "
-            f"and took the {change} in the predicted class's probability. It ran on the first "
-            f"scans of {whom} {count(tested, 'person')} tested."
+            f"and took the {change} in the predicted class's probability."
+        )
+    if stepped := [EXPLAINERS[m] for m in methods if m in ("integrated_gradients", "smoothgrad")]:
+        sentences.append(
+            f"{capital(listed(stepped))} took {run.study.explainers.steps} gradients of each scan."
         )
     if cams := [method for method in methods if method.endswith("grad_cam")]:
-        sentences.append(f"Grad-CAM read the layer {options_used(run, lead, cams[0])['layer']}.")
-    return sentences
+        sentences.append(
+            f"Grad-CAM read the layer {options_used(run, Maps(lead, cams[0]))['layer']}."
+        )
+    return [" ".join(sentences)]
 
 
 def scores(run: Run, focus: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +77,7 @@ def scores(run: Run, focus: pd.DataFrame) -> pd.DataFrame:
     for model in (model for model in run.study.networks if run.study.methods_of(model)[1:]):
         names = run.study.names(model)
         for method, schemes in focus.merge(pd.DataFrame([names])).groupby("method", sort=False):
-            shares = background_table(run, model, method)
+            shares = background_table(run, Maps(model, method))
             constant = shares["map"].isna().sum()
             rows.append(
                 {

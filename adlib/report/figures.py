@@ -16,12 +16,12 @@ sns.set_theme("paper", "ticks", "colorblind")
 rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False})
 rcParams["text.parse_math"] = False  # a dollar sign in a cohort's name is a dollar sign
 _WIDTH = 8.0
-_COLOURS = [*sns.color_palette("colorblind"), (0, 0, 0)]
+COLOURS = [*sns.color_palette("colorblind"), (0, 0, 0), (0.4, 0.2, 0.6)]
 _MARKERS = "osD^vP"
-_CHANCE = {"color": "0.45", "linestyle": ":", "linewidth": 1}
+CHANCE = {"color": "0.45", "linestyle": ":", "linewidth": 1}
 
 
-def _panels(rows: int, columns: int, height: float, **shared: bool) -> tuple[Figure, np.ndarray]:
+def panels(rows: int, columns: int, height: float, **shared: bool) -> tuple[Figure, np.ndarray]:
     figure = Figure((_WIDTH, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
 
@@ -33,16 +33,16 @@ def _names(table: pd.DataFrame) -> list[str]:
 def overview(performance: pd.DataFrame, scores: pd.DataFrame) -> Figure:
     """AUROC in each cohort beside the DF score, a row for each model."""
     order = list(dict.fromkeys(_names(performance) + _names(scores)))
-    figure, ((left, right),) = _panels(1, 2, 1.2 + 0.34 * len(order), sharey=True)
+    figure, ((left, right),) = panels(1, 2, 1.2 + 0.34 * len(order), sharey=True)
     cohorts = performance.groupby("cohort", sort=False)
     handles = []
     for index, (_, rows) in enumerate(cohorts):
         y = np.array([order.index(name) for name in _names(rows)], dtype=float)
         y += 0.7 * ((index + 0.5) / cohorts.ngroups - 0.5)
-        colour = _COLOURS[index % len(_COLOURS)]
+        colour = COLOURS[index % len(COLOURS)]
         left.hlines(y, rows.auroc_ci_low, rows.auroc_ci_high, color=colour, linewidth=1)
         handles += left.plot(rows.auroc, y, _MARKERS[index % len(_MARKERS)], color=colour, ms=4)
-    left.axvline(0.5, **_CHANCE)
+    left.axvline(0.5, **CHANCE)
     left.set(xlabel="AUROC, with 95% interval", yticks=range(len(order)), yticklabels=order)
     left.set(ylim=(len(order) - 0.5, -0.5), xlim=(None, 1.01))
     y = np.array([order.index(name) for name in _names(scores)])
@@ -66,18 +66,18 @@ def curves(predictions: pd.DataFrame) -> Figure | None:
     if predictions.empty:
         return None
     cohorts, keys = predictions.groupby("cohort", sort=False), list(predictions.key.unique())
-    figure, axes = _panels(cohorts.ngroups, 2, 0.7 + 2.9 * cohorts.ngroups)
+    figure, axes = panels(cohorts.ngroups, 2, 0.7 + 2.9 * cohorts.ngroups)
     handles = {}
     for (roc, pr), (cohort, rows) in zip(axes, cohorts, strict=True):
         for key, scans in rows.groupby("key", sort=False):
             name = _names(scans[:1])[0]
             dashed = scans.data.iloc[0] == "Volumetric Features"
-            style = {"color": _COLOURS[keys.index(key)], "linestyle": "--" if dashed else "-"}
+            style = {"color": COLOURS[keys.index(key)], "linestyle": "--" if dashed else "-"}
             grid, sensitivity, precision = _mean_curves(scans)
             (handles[name],) = roc.plot([0, *grid], [0, *sensitivity], **style)
             pr.plot(grid, precision, **style)
-        roc.plot([0, 1], [0, 1], **_CHANCE)
-        pr.axhline((rows.diagnosis == "AD").mean(), **_CHANCE)
+        roc.plot([0, 1], [0, 1], **CHANCE)
+        pr.axhline((rows.diagnosis == "AD").mean(), **CHANCE)
         roc.set(title=f"{cohort}: ROC", xlabel="1 − specificity", ylabel="Sensitivity")
         pr.set(title=f"{cohort}: precision–recall", xlabel="Sensitivity", ylabel="Precision")
         pr.set(ylim=(-0.05, 1.05))
@@ -101,16 +101,16 @@ def learning_curves(run: Run, history: pd.DataFrame) -> Figure | None:
     networks = run.study.networks
     columns = min(len(networks), 3)
     rows = -(-len(networks) // columns)
-    figure, axes = _panels(rows, columns, 0.4 + 2.1 * rows)
+    figure, axes = panels(rows, columns, 0.4 + 2.1 * rows)
     handles = {}
     for axis, model in zip(axes.flat, networks, strict=False):
         for _, fold in history[history.key == model].groupby("fold"):
-            for colour, part in zip(_COLOURS, ("train", "validation"), strict=False):
+            for colour, part in zip(COLOURS, ("train", "validation"), strict=False):
                 if part in fold:
                     line = "-" if part == "train" else "--"
                     (handles[part],) = axis.plot(fold.epoch, fold[part], line, color=colour, lw=1)
                     axis.plot(fold.epoch[fold.kept], fold[part][fold.kept], "o", color=colour, ms=3)
-        axis.axhline(np.log(2), **_CHANCE)
+        axis.axhline(np.log(2), **CHANCE)
         axis.set(title=model_name(run.study.names(model)), xlabel="Epoch", ylabel="Cross-entropy")
         axis.set_ylim(bottom=0)
         axis.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -125,12 +125,12 @@ def scan_scores(run: Run, scores: pd.DataFrame) -> Figure | None:
     if scores.empty or scores.df_score.isna().all():
         return None
     scores = scores.assign(name=_names(scores))
-    figure, ((axis,),) = _panels(1, 1, 1 + 0.5 * len(run.study.networks))
+    figure, ((axis,),) = panels(1, 1, 1 + 0.5 * len(run.study.networks))
     sns.boxplot(
         scores, x="df_score", y="name", hue="diagnosis", hue_order=["AD", "CN"],
         whis=(5, 95), showfliers=False, gap=0.2, ax=axis,
     )  # fmt: skip
-    axis.axvline(scores.chance.mean(), label=f"chance, {scores.chance.mean():.2f}", **_CHANCE)
+    axis.axvline(scores.chance.mean(), label=f"chance, {scores.chance.mean():.2f}", **CHANCE)
     axis.set(xlabel="DF score of a single scan", ylabel="", xlim=(-0.05, 2.05))
     axis.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
@@ -142,8 +142,8 @@ def information(run: Run, values: pd.Series, shown: int = 25) -> Figure | None:
     table = pd.DataFrame(
         {"value": values, "category": categories(values.index, run.scheme)}
     ).nlargest(shown, "value")
-    figure, ((axis,),) = _panels(1, 1, 0.8 + 0.19 * len(table))
-    colours = table.category.map({"C1": _COLOURS[3], "C2": _COLOURS[0], "C3": _COLOURS[7]})
+    figure, ((axis,),) = panels(1, 1, 0.8 + 0.19 * len(table))
+    colours = table.category.map({"C1": COLOURS[3], "C2": COLOURS[0], "C3": COLOURS[7]})
     axis.barh(table.index + " (" + table.category + ")", table.value, color=colours.tolist())
     axis.set(xlabel="Mutual information with diagnosis (nats)", ylim=(len(table) - 0.5, -0.5))
     return figure

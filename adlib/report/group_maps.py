@@ -38,7 +38,7 @@ def figure2(run: Run) -> Figure | None:
     if maps.empty:
         return None
     methods = [m for m in EXPLAINERS if m in set(maps.method)]
-    figure = Figure((1.8 * (len(methods) + 1), 5.2))
+    figure = Figure((1.7 * (len(methods) + 1), 5.2))
     axes = figure.subplots(2, len(methods) + 1, gridspec_kw=_MARGINS | {"top": 0.92, "hspace": 0.2})
     people = example_scans(run, str(run.study.lead), per_diagnosis=1).dropna(subset="pose")
     for panel in axes.flat:

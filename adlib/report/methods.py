@@ -28,6 +28,15 @@ def networks(run: Run) -> list[str]:
     study, training = run.study, run.study.training
     if not study.networks:
         return ["This study trains no network."]
+    if study.audit:
+        given = (
+            "through the user's own preprocessing" if study.audit.preprocess else "as it is stored"
+        )
+        return [
+            "The maps were made by another tool, and count by their size whatever their sign."
+            if study.audit.maps
+            else f"The network was trained elsewhere. It took each scan {given}."
+        ]
     rate = "a constant" if training.schedule == "constant" else "one cycle up to a"
     kept = "last epoch" if training.selection == "last" else "epoch of lowest validation loss"
     refit = "Batch-normalisation statistics were then measured again on training scans. "
@@ -112,6 +121,12 @@ def pretraining(run: Run) -> str:
 
 def evaluation(run: Run) -> str:
     study = run.study
+    if study.audit:
+        return (
+            "Everyone was tested, unless a cohort's table gave a split. A scan is called AD at a "
+            f"probability of 0.5 or more. Intervals come from {study.bootstrap:,} resamples of "
+            "people."
+        )
     folds = (
         f" Everything, pretraining included, was refitted in each of {study.folds} folds; metrics "
         "were computed within each fold and then averaged."

@@ -30,15 +30,15 @@ class Cell:
 class Page:
     run: Run
 
-    def say(self, *paragraphs: str) -> None:
-        """Sentences about this study."""
+    def say(self, *paragraphs: str, source: str | None = None) -> None:
+        """Sentences about this study, unless they have another `source`."""
         if text := "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs if paragraph):
-            _show(f'<div class="adlib-text">{_badge(self.run.study.source)}{text}</div>')
+            _show(f'<div class="adlib-text">{_badge(source or self.run.study.source)}{text}</div>')
 
     def table(
-        self, table: pd.DataFrame, title: str, caption: str = "", *, published: bool = False
+        self, table: pd.DataFrame, title: str, caption: str = "", *, source: str | None = None
     ) -> None:
-        source = "published" if published else self.run.study.source
+        source = source or self.run.study.source
         if table.empty:
             return _show(_caption(source, title, "This study has no rows for this table."))
         head = "".join(_cell("th", column) for column in table.columns)

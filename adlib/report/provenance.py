@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from adlib.data.layout import KINDS
+from adlib.pipeline.inputs import with_inputs
 from adlib.pipeline.networks import CHECKPOINT, Net, read_checkpoint, trained_network, training_sets
 from adlib.pipeline.raw import EXTRA
 from adlib.pipeline.run import Run
-from adlib.rows import DENSENET
+from adlib.rows import AUDITED, DENSENET
 from adlib.store import versions
 
 FORMAT_VERSION = 1
@@ -24,10 +25,12 @@ def package_versions() -> dict[str, str]:
 
 
 def settings(run: Run) -> dict[str, Any]:
-    public = run.study.model_dump(mode="json", exclude={"network": {"weights"}})
+    public = run.study.model_dump(mode="json", exclude={"network": {"weights"}, "audit": True})
     public["cohorts"] = {name: {"role": c.role} for name, c in run.study.cohorts.items()}
     public["network"] |= {"voxel_mm": run.voxel_mm, "box": list(run.box)}
     public["focus"]["scheme"] = run.scheme_name
+    public["verdict"] = {"explainer": run.study.primary, "scheme": run.primary_scheme}
+    public["explainers"]["lead"] = run.study.lead
     return public
 
 
@@ -42,6 +45,13 @@ def input_digests(run: Run) -> dict[str, str]:
         for kind in (*KINDS, "raw", "warp"):
             if scans[kind].notna().any():
                 digests[f"{name}: {kind} files"] = run.store.key(scans[kind].dropna())
+    if (audit := run.study.audit) and audit.maps:
+        digests["audited maps"] = run.store.key(run.scans_in(0, "test").supplied_map)
+        if audit.predictions:
+            digests["audited predictions"] = run.store.digest(audit.path(audit.predictions))
+    elif audit:
+        inputs = with_inputs(run, AUDITED, run.scans).input
+        digests["audited model"] = run.store.key([trained_network(run, Net(AUDITED, 0)), inputs])
     if run.medicalnet:
         digests["MedicalNet weights"] = run.store.digest(run.medicalnet)
     return digests | {"scoring scheme": run.store.key(run.scheme)}
@@ -52,6 +62,7 @@ def _networks(run: Run) -> list[dict[str, Any]]:
         run.study.names(model) | {"fold": fold, "folder": trained_network(run, Net(model, fold))}
         for model in run.study.networks
         for fold in run.folds
+        if not run.study.audit
     ]
 
 
@@ -71,6 +82,8 @@ def provenance(run: Run) -> dict[str, Any]:
 def manifest(run: Run) -> dict[str, Any]:
     """Where a finished run's networks are, relative to its folder, so that no key is needed."""
     networks = _networks(run)
+    named = [name for name, cohort in run.study.cohorts.items() if cohort.image]
+    from_folders = run.scans[(run.scans.role == "internal") & ~run.scans.cohort.isin(named)]
     by_cohort = [
         {
             "cohort": cohort,
@@ -87,6 +100,8 @@ def manifest(run: Run) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "study": run.study.model_dump(mode="json"),
         "schemes": run.schemes,
+        "labels": run.labels(),
+        "images": sorted({path.name for path in from_folders.image}),
         "networks": networks,
         "cohort_networks": by_cohort,
     }

@@ -10,6 +10,9 @@ EXPLAINERS = {
     "occlusion": "occlusion",
     "grad_cam": "Grad-CAM",
     "guided_grad_cam": "guided Grad-CAM",
+    "integrated_gradients": "integrated gradients",
+    "smoothgrad": "SmoothGrad",
+    "supplied": "the supplied maps",
 }
 
 
@@ -26,8 +29,15 @@ def number(value: float, digits: int = 2) -> str:
 
 
 def interval(row: Mapping[str, Any], metric: str) -> str:
-    low, high = row[f"{metric}_ci_low"], row[f"{metric}_ci_high"]
-    return "" if pd.isna(low) else f"{low:.2f}–{high:.2f}"
+    return ends(row[f"{metric}_ci_low"], row[f"{metric}_ci_high"])
+
+
+def ends(low: float, high: float) -> str:
+    return "" if pd.isna(low) else f"{number(low)}{' to ' if low < 0 else '–'}{number(high)}"
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"= {value:.3f}"
 
 
 def count(amount: int, noun: str) -> str:
@@ -35,9 +45,9 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun if amount == 1 else plural}"
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], last_joined_by: str = "and") -> str:
     *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {last_joined_by} {last}" if others else last
 
 
 def model_name(row: Mapping[str, Any]) -> str:

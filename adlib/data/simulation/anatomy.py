@@ -1,6 +1,7 @@
 """The one brain that every simulated person starts from: the template, aged and relabelled."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -27,6 +28,7 @@ class Anatomy:
     affine: np.ndarray
 
 
+@cache
 def elderly_anatomy() -> Anatomy:
     template = read_template()
     template = template.crop(bounding_box(template.data > 0, _MARGIN_MM))

@@ -13,7 +13,7 @@ import yaml
 from adlib.data import regions
 from adlib.data.images import Volume
 from adlib.data.layout import SIMULATED
-from adlib.data.simulation.people import draw_person
+from adlib.data.simulation.people import EFFECTS, Effects, draw_person
 from adlib.data.simulation.scanner import Images, Scanner, Simulator
 from adlib.data.stats import MEASURES, measure_stats
 from adlib.data.warps import WARP_FILE
@@ -40,13 +40,18 @@ _SITES = (
 
 
 def simulate(
-    folder: Path, *, people: int = DEMO_PEOPLE, seed: int = 0, voxel_mm: float = 2.0
+    folder: Path,
+    *,
+    people: int = DEMO_PEOPLE,
+    seed: int = 0,
+    voxel_mm: float = 2.0,
+    effects: Effects = EFFECTS,
 ) -> Path:
     """Write two internal cohorts and an external one, and return the study file's path."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder}: this already holds files. Name a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    simulator = Simulator(voxel_mm)
+    simulator = Simulator(voxel_mm, effects)
     cohorts = {}
     for number, site in enumerate(_SITES):
         count = round(people * site.share_of_people)
@@ -79,7 +84,7 @@ def _write_person(
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     participant, diagnosis = f"{site.name.replace('-', '')}{number:04d}", "AD" if has_ad else "CN"
-    person = draw_person(rng, diagnosis)
+    person = draw_person(rng, diagnosis, simulator.effects)
     rows = []
     for visit, images in zip(person.visits, simulator.scan(person, site.scanner, rng), strict=True):
         _write_scan(folder / f"{participant}_{visit.session_id}", images, simulator.affine)

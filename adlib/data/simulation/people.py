@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+Effects = dict[str, tuple[float, float, float]]
 # Simulation settings, not findings. For each structure: AD's volume as a share of CN's, the SD
 # of log volume between people, and the change in log volume for each year of age.
-EFFECTS = {
+EFFECTS: Effects = {
     "Hippocampus": (0.80, 0.12, -0.006),
     "Amygdala": (0.78, 0.15, -0.004),
     "entorhinal": (0.75, 0.20, -0.006),
@@ -15,6 +16,16 @@ EFFECTS = {
     "inferiortemporal": (0.85, 0.13, -0.003),
     "Inf-Lat-Vent": (1.90, 0.45, 0.03),
     "Lateral-Ventricle": (1.40, 0.35, 0.02),
+}
+# Stronger than AD, so that a small study can learn them: in the regions that AD damages most, and
+# as a decoy in the cerebellum and sensory cortex, which it spares.
+_SHRUNK, _SWOLLEN = (0.6, 0.21, 0.0), (1.8, 0.3, 0.0)
+TRUTHS: dict[str, Effects] = {
+    "AD regions": dict.fromkeys(
+        ["Hippocampus", "Amygdala", "entorhinal", "parahippocampal"], _SHRUNK
+    )
+    | dict.fromkeys(["Inf-Lat-Vent", "Lateral-Ventricle"], _SWOLLEN),
+    "decoy": dict.fromkeys(["pericalcarine", "cuneus", "postcentral"], _SHRUNK) | {"Cerebellum-Cortex": (0.75, 0.13, 0.0)},
 }
 _MEAN_AGE, _AGE_SD = 74.0, 6.0
 # Severity averages 0 in CN and 1 in AD. Its spread caps any classifier's AUROC near 0.97.
@@ -41,8 +52,8 @@ class Person:
     visits: list[Visit]
 
 
-def draw_person(rng: np.random.Generator, diagnosis: str) -> Person:
-    ratio, spread, per_year = np.repeat(list(EFFECTS.values()), 2, axis=0).T
+def draw_person(rng: np.random.Generator, diagnosis: str, effects: Effects = EFFECTS) -> Person:
+    ratio, spread, per_year = np.repeat(list(effects.values()), 2, axis=0).T
     effect = np.log(ratio)
     sex = str(rng.choice(["F", "M"]))
     head = _HEAD_SD * (0.6 * (1 if sex == "M" else -1) + 0.8 * rng.normal())
@@ -51,7 +62,7 @@ def draw_person(rng: np.random.Generator, diagnosis: str) -> Person:
 
     # Each region's own variation is what severity, age and head size leave of its spread.
     shared = (effect * _SEVERITY_SD) ** 2 + (per_year * _AGE_SD) ** 2 + _HEAD_SD**2
-    both_sides, one_side = np.repeat(rng.normal(size=len(EFFECTS)), 2), rng.normal(size=len(effect))
+    both_sides, one_side = np.repeat(rng.normal(size=len(effects)), 2), rng.normal(size=len(effect))
     own = np.sqrt(spread**2 - shared) * (
         np.sqrt(_LEFT_RIGHT_CORRELATION) * both_sides
         + np.sqrt(1 - _LEFT_RIGHT_CORRELATION) * one_side

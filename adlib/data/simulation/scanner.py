@@ -14,7 +14,7 @@ from adlib.data import regions
 from adlib.data.sampling import sample, voxel_grid
 from adlib.data.simulation.anatomy import WHITE, elderly_anatomy
 from adlib.data.simulation.atrophy import Atrophy
-from adlib.data.simulation.people import EFFECTS, Person
+from adlib.data.simulation.people import EFFECTS, Effects, Person
 from adlib.data.warps import WARP_GRID, Warp, template_points
 
 _FIELD_OF_VIEW_MM = 208
@@ -45,9 +45,10 @@ class Images:
 class Simulator:
     """Draws cubic images whose axes run towards right, anterior and superior."""
 
-    def __init__(self, voxel_mm: float) -> None:
+    def __init__(self, voxel_mm: float, effects: Effects = EFFECTS) -> None:
+        self.effects = effects
         anatomy = elderly_anatomy()
-        self._atrophy = Atrophy(anatomy, regions.ids_of(*EFFECTS))
+        self._atrophy = Atrophy(anatomy, regions.ids_of(*effects))
         smooth = ndimage.gaussian_filter(anatomy.image, voxel_mm / 3)  # partial volumes
         self._image, self._labels, self._cavity = (
             torch.from_numpy(np.ascontiguousarray(array, dtype=np.float32))[None]
