@@ -18,6 +18,7 @@ from adlib.pipeline.audit import write_audit
 from adlib.pipeline.exports import export
 from adlib.pipeline.predict import predict_into
 from adlib.pipeline.run import open_run
+from adlib.report.book import build_book
 from adlib.report.provenance import manifest
 
 # It reads the left hippocampus, where its preprocessing leaves it: the axes are reversed.
@@ -43,7 +44,11 @@ class Reader(torch.nn.Module):
 def lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     study = write_study(folder, people=20, focus={"top": 1})
-    edit_study(study, {"image": "scans/{participant_id}_{session_id}/t1.nii"}, explainers={"methods": ["grad_cam"], "people": 2})
+    edit_study(
+        study,
+        {"image": "scans/{participant_id}_{session_id}/t1.nii"},
+        explainers={"methods": ["grad_cam"], "people": 2},
+    )
     (folder / "own_code.py").write_text(OWN_CODE)
     names = {}
     exec(OWN_CODE, names)
@@ -81,33 +86,17 @@ def top_regions(run, method):
     return set(export(run, "tables/regions").query("method == @method").region.dropna())
 
 
-def test_the_command_audits_a_network_through_its_own_preprocessing(lab):
-    options = (
-        "--model",
-        "own_code.py:Reader",
-        "--weights",
-        "w.pt",
-        "--preprocess",
-        "own_code:preprocess",
-    )
-    result = command("adlib", "audit", "study.yml", *options, cwd=lab)
-    assert result.returncode == 0, result.stderr
-    out = lab / "out/audit"
-    assert pd.read_csv(out / "tables/table1.csv")[
-        ["balanced_accuracy", "people"]
-    ].values.tolist() == [[1, 20]]
-    assert set(pd.read_csv(out / "tables/table3.csv").region) == {"Left-Hippocampus"}
+def test_a_network_is_audited_through_its_own_preprocessing(audit, lab, tmp_path):
+    run = audit(model="own_code.py:Reader", weights="w.pt", preprocess="own_code:preprocess")
+    out = build_book(run).parents[1]
+    table = pd.read_csv(out / "tables/table1.csv")
+    assert table[["balanced_accuracy", "people"]].values.tolist() == [[1, 20]]
+    assert top_regions(run, "saliency") == {"Left-Hippocampus"}
     assert pd.read_csv(out / "tables/focus.csv").untrained.notna().any()
-    assert (
-        "leaves out other training seeds, shuffled labels and"
-        in (out / "html/index.html").read_text()
-    )
-    public = [
-        f for f in out.rglob("*") if f.is_file() and "private" not in f.relative_to(out).parts
-    ]
-    assert not [
-        f for f in public for secret in (b"zqx0", str(lab).encode()) if secret in f.read_bytes()
-    ]
+    summary = (out / "html/index.html").read_text()
+    assert "leaves out other training seeds, shuffled labels and" in summary
+    public = [f for f in out.rglob("*") if f.is_file() and f.relative_to(out).parts[0] != "private"]
+    assert not [f for f in public for s in (b"zqx0", str(lab).encode()) if s in f.read_bytes()]
 
 
 def test_an_exported_model_is_audited_without_what_it_cannot_have(audit):

@@ -134,7 +134,9 @@ def test_subgroups_follow_from_the_predictions_and_name_no_one(run):
 def test_an_empty_validation_set_stays_empty(study, tmp_path):
     run = open_run(edit_study(study, split={"validation": 0}), tmp_path)
     for control in ("", "shuffled"):
-        assert networks._to_learn_from(run, Net("resnet_mri", 0, control=control), "validation") == []
+        assert (
+            networks._to_learn_from(run, Net("resnet_mri", 0, control=control), "validation") == []
+        )
 
 
 def test_an_unknown_subgroup_is_refused(study, tmp_path):

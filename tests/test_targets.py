@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,3 +86,24 @@ def test_a_head_that_faces_backwards_fails_its_registration(shared, tmp_path):
         seconds_to_run(tmp_path / "head.nii", "--out", tmp_path, command="prepare")
     assert pd.read_csv(tmp_path / "private/quality.csv").score[0] < 0.7
     assert not (tmp_path / "head").exists()
+
+
+def test_a_study_of_raw_scans_runs_and_predicts_a_new_one(shared, tmp_path):
+    """Four real heads with invented diagnoses: this tests the route, not the network."""
+    rows = ["participant_id,diagnosis,split"]
+    for number, mri in enumerate(found := heads(shared)):
+        (tmp_path / f"head{number}.mgz").symlink_to(mri / "orig.mgz")
+        rows.append(f"head{number},{['AD', 'CN'][number % 2]},{['train', 'test'][number // 2]}")
+    (tmp_path / "table.csv").write_text("\n".join(rows))
+    (tmp_path / "study.yml").write_text(
+        "models: [resnet_mri]\ncontrols: {planted: 0}\nexplainers: {methods: [saliency]}\n"
+        "cohorts: {Heads: {table: table.csv, image: '{participant_id}.mgz'}}"
+    )
+    seconds_to_run(tmp_path / "study.yml", "--out", tmp_path / "run")
+    new = tmp_path / "new"
+    seconds_to_run(tmp_path / "run", found[3] / "orig.mgz", "--out", new, command="predict")
+    expected = pd.read_csv(tmp_path / "run/private/predictions.csv").probability.iloc[-1]
+    assert pd.read_csv(new / "predictions.csv").probability[0] == pytest.approx(expected, abs=2e-3)
+    values, labels = nib.load(new / "orig/map.nii.gz"), labels_of(found[3])
+    inside = values.get_fdata()[labels.get_fdata() > 0]
+    assert values.shape == (256, 256, 256) and (inside > 0).mean() > 0.99

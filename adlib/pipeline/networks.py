@@ -130,7 +130,9 @@ def _trained(run: Run, net: Net) -> Path:
 def _to_learn_from(run: Run, net: Net, split: str) -> Labelled:
     scans = with_inputs(run, net.model, run.scans_in(net.fold, split))
     scans = scans[scans.cohort == net.cohort] if net.cohort else scans
-    if net.control == SHUFFLED and len(scans):  # among people, so that one person's visits still agree
+    if net.control == SHUFFLED and len(
+        scans
+    ):  # among people, so that one person's visits still agree
         people = scans.groupby(PERSON)
         dealt = np.random.default_rng(run.study.seed).permutation(
             people.diagnosis.first().to_numpy()

@@ -25,7 +25,8 @@ TRUTHS: dict[str, Effects] = {
         ["Hippocampus", "Amygdala", "entorhinal", "parahippocampal"], _SHRUNK
     )
     | dict.fromkeys(["Inf-Lat-Vent", "Lateral-Ventricle"], _SWOLLEN),
-    "decoy": dict.fromkeys(["pericalcarine", "cuneus", "postcentral"], _SHRUNK) | {"Cerebellum-Cortex": (0.75, 0.13, 0.0)},
+    "decoy": dict.fromkeys(["pericalcarine", "cuneus", "postcentral"], _SHRUNK)
+    | {"Cerebellum-Cortex": (0.75, 0.13, 0.0)},
 }
 _MEAN_AGE, _AGE_SD = 74.0, 6.0
 # Severity averages 0 in CN and 1 in AD. Its spread caps any classifier's AUROC near 0.97.
