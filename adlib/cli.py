@@ -25,9 +25,12 @@ def run(
 ) -> None:
     """Execute the notebooks and build the book."""
     from adlib.pipeline.run import open_run
+    from adlib.report import findings
     from adlib.report.book import build_book
 
     opened = open_run(study, out)
+    for sentence in [*findings.left_out(opened), *findings.input_warnings(opened)]:
+        print(sentence)
     for failure in opened.unprepared:
         print(f"Left out: {failure}", file=sys.stderr)
     print(f"The book is at {build_book(opened)}")
@@ -82,24 +85,14 @@ def predict(
 
 
 @app.command()
-def check(study: Annotated[Path, typer.Argument(help="A study file.")]) -> None:
-    """Read every input and list every problem. Trains nothing."""
-    from adlib.pipeline.performance import fitted_models
-    from adlib.pipeline.run import check_study
-    from adlib.report import findings
+def check(
+    study: Annotated[Path, typer.Argument(help="A study file.")],
+    full: Annotated[bool, typer.Option("--full", help="Read a large study's every voxel.")] = False,
+) -> None:
+    """List every problem with the inputs, and estimate the run's cost. Trains nothing."""
+    from adlib.report.check import check_report
 
-    checked = check_study(study)
-    # Raw scans are read but not prepared, so their volumes are not known yet.
-    raw = checked.scans.raw.notna().sum()
-    if not raw:
-        fitted_models(checked)
-    print(findings.study_size(checked))
-    for cohort, reasons in checked.left_out.items():
-        for reason, rows in reasons[reasons > 0].items():
-            print(f"{cohort}: {rows} left out. {reason}.")
-    volumes = f"Raw scans that a run will prepare: {raw}." if raw else findings.volumes(checked)
-    notes = findings.shared_numbers(checked), volumes, "No problems found."
-    print(*filter(None, notes), sep="\n")
+    print(*check_report(study, full=full), sep="\n")
 
 
 @app.command()
@@ -136,3 +129,8 @@ def main() -> None:
         app()
     except (InputError, BuildError) as error:
         sys.exit(str(error))
+    except OSError as error:  # above all, a full disk
+        sys.exit(
+            f"A file could not be written or read: {error}. Free some space or correct the cause, "
+            "and run this again. Finished work is kept."
+        )

@@ -38,13 +38,25 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
-def read_text(path: Path) -> str:
-    """The text of a user's file."""
+@contextmanager
+def reading(path: Path, limit_mb: int) -> Iterator[None]:
+    """Round the reading of a user's file, which is refused unread if it is past the limit."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        if (size := path.stat().st_size / 1e6) > limit_mb:
+            raise InputError(
+                f"{path}: at {size:,.0f} MB it is past the limit of {limit_mb:,} MB for such a "
+                "file. Check the path, or export less."
+            )
+        yield
     except UnicodeDecodeError:
         raise InputError(
             f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
         ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def read_text(path: Path) -> str:
+    """The text of a small file, such as a study file or a stats file."""
+    with reading(path, limit_mb=10):
+        return path.read_text(encoding="utf-8-sig")

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = Annotated[tuple[str, ...], OneOrMore]
 Count = Annotated[int, Field(ge=1)]
 Method = Literal[
     "saliency", "occlusion", "grad_cam", "guided_grad_cam", "integrated_gradients", "smoothgrad"
@@ -64,7 +66,7 @@ class Focus(Section):
 class Explainers(Section):
     """Every network gets saliency. The other `methods` run on the `lead` network, or on all."""
 
-    methods: tuple[Annotated[Method, AnyCase], ...] = get_args(Method)
+    methods: Annotated[tuple[Annotated[Method, AnyCase], ...], OneOrMore] = get_args(Method)
     lead: Annotated[str | None, AnyCase] = None
     networks: Annotated[Literal["lead", "all"], AnyCase] = "all"
     layer: str | None = None

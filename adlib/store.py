@@ -1,14 +1,11 @@
 """Results on disk, keyed by their inputs, their settings and the code that made them."""
 
-import ast
-import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from importlib.metadata import distributions
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from threading import Lock
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -16,23 +13,9 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import BaseModel
 
+from adlib.code_digest import code_digest, short_hash
 from adlib.errors import InputError
-
-PACKAGE = Path(__file__).parent
-_NUMERICAL = (
-    "monai",
-    "nibabel",
-    "numpy",
-    "pandas",
-    "scikit-learn",
-    "scipy",
-    "torch",
-    "xgboost",
-    "xgboost-cpu",
-)
-# These reach a job through its arguments, or cannot change its result.
-_NOT_A_JOBS_CODE = {"errors", "parallel", "pipeline", "progress", "settings", "store", "study"}
-_PARSING = Lock()  # ast.parse is not thread-safe in Python 3.11
+from adlib.seals import seal, sealed_digest, stamped_digest, write_atomically
 
 
 class Store:
@@ -40,46 +23,51 @@ class Store:
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
         self._memo_file = root / "digests.json"
-        self._memo: dict[str, list] = (
-            json.loads(self._memo_file.read_bytes()) if self._memo_file.exists() else {}
-        )
+        self._memo: dict[str, list] = {}
+        self._contents: dict[Path, str] = {}  # of the entries that this process has checked
+        with suppress(FileNotFoundError, ValueError):  # it only saves time
+            self._memo = dict(json.loads(self._memo_file.read_bytes()))
 
     def job(
         self, compute: Callable[..., object], *, unkeyed: Mapping[str, Any] = {}, **inputs: Any
     ) -> Path:
         """The folder that `compute(folder, **inputs, **unkeyed)` filled, now or earlier.
 
-        Every input is part of the key, and a path counts by its file's content. `unkeyed` is for
-        arguments that do not define the result, such as the text of a progress bar.
+        Every input is part of the key, and a path counts by its content. `unkeyed` is for
+        arguments that do not define the result, such as the text of a progress bar. An entry that
+        was damaged is computed again.
         """
-        with _PARSING:
-            code = _code_digest(compute.__module__)
-        folder = self.root / compute.__name__.strip("_") / self.key([code, inputs])
-        if folder.exists():
-            return folder
-        folder.parent.mkdir(exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                draft = folder.with_suffix(".draft")
-                shutil.rmtree(draft, ignore_errors=True)  # left by a job that failed or was killed
-                draft.mkdir()
-                compute(draft, **inputs, **unkeyed)
-                draft.rename(folder)
+        key = self.key([code_digest(compute.__module__), inputs])
+        folder = self.root / compute.__name__.strip("_") / key
+        if not self._content(folder):
+            folder.parent.mkdir(exist_ok=True)
+            with FileLock(folder.with_suffix(".lock")):
+                if not self._content(folder):
+                    self._fill(folder, compute, {**inputs, **unkeyed})
         return folder
 
+    def _fill(self, folder: Path, compute: Callable[..., object], inputs: dict[str, Any]) -> None:
+        work = folder.with_suffix(".work")
+        work.mkdir(exist_ok=True)
+        self._contents[folder] = make_sealed(folder, work, lambda draft: compute(draft, **inputs))
+        shutil.rmtree(work, ignore_errors=True)
+
+    def _content(self, folder: Path) -> str | None:
+        if folder not in self._contents and (digest := sealed_digest(folder)):
+            self._contents[folder] = digest
+        return self._contents.get(folder)
+
     def key(self, value: Any) -> str:
-        return _hash(json.dumps(value, default=self._plain).encode())
+        return short_hash(json.dumps(value, default=self._plain).encode())
 
     def _plain(self, value: Any) -> Any:
         match value:
-            case Path() if self.root in value.parents and value.is_dir():
-                return value.name  # another job's folder, whose name is its key
             case Path():
-                return self.digest(value)
+                return self._contents.get(value) or self.digest(value)
             case BaseModel():
                 return value.model_dump(mode="json")
             case pd.DataFrame():
-                return [value.columns.tolist(), _hash(value.to_numpy(float).tobytes())]
+                return [value.columns.tolist(), short_hash(value.to_numpy(float).tobytes())]
             case np.ndarray() | np.generic() | pd.Series():
                 return value.tolist()
         raise TypeError(f"A {type(value).__name__} cannot be part of a key")
@@ -87,13 +75,7 @@ class Store:
     def digest(self, path: Path) -> str:
         """A file's SHA-256, read again only if the file was touched."""
         try:
-            status = path.stat()
-            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-            known = self._memo.get(str(path))
-            if not known or known[1:] != stamp:
-                with path.open("rb") as file:
-                    known = [hashlib.file_digest(file, "sha256").hexdigest(), *stamp]
-                self._memo[str(path)] = known
+            self._memo[str(path)] = known = stamped_digest(path, self._memo.get(str(path)))
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Name a readable file.") from None
         return known[0]
@@ -103,46 +85,22 @@ class Store:
             write_atomically(self._memo_file, json.dumps(self._memo).encode())
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_bytes(content)
-    draft.replace(path)
+def make_sealed(folder: Path, work: Path, fill: Callable[[Path], object]) -> str:
+    """Fill a draft in `work`, and put it in `folder`'s place once it is whole."""
+    for stale in work.glob("draft-*"):  # from a job that was killed
+        shutil.rmtree(stale, ignore_errors=True)
+    draft = Path(mkdtemp(prefix="draft-", dir=work))
+    try:
+        draft.chmod(work.stat().st_mode)
+        fill(draft)
+        digest = seal(draft)
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return digest
 
 
-def versions(packages: Iterable[str]) -> dict[str, str]:
-    """The versions of those packages that are installed."""
-    return {name: found.version for name in packages for found in distributions(name=name)}
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]
-
-
-@cache
-def _code_digest(module: str) -> str:
-    """Covers the module, what it imports from adlib, and the numerical libraries' versions."""
-    # The build tag is left out, so that a run trained on a GPU is still current on a laptop.
-    libraries = [version.partition("+")[0] for version in versions(_NUMERICAL).values()]
-    return _hash(json.dumps([sorted(code_of(module).items()), libraries]).encode())
-
-
-def code_of(module: str) -> dict[str, str]:
-    """The syntax trees of a module and of the adlib modules that its results depend on."""
-    trees, waiting = {}, [module]
-    while waiting:
-        name = waiting.pop()
-        file = PACKAGE.parent.joinpath(*name.split(".")).with_suffix(".py")
-        if name in trees or not file.is_file():
-            continue
-        tree = ast.parse(file.read_bytes())
-        trees[name] = ast.dump(tree)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("adlib"):
-                imported = [f"{node.module}.{alias.name}" for alias in node.names]
-                waiting += [
-                    name
-                    for name in (str(node.module), *imported)
-                    if not _NOT_A_JOBS_CODE.intersection(name.split(".")[1:2])
-                ]
-    return trees
+def progress_folder(draft: Path) -> Path:
+    """Where a long job keeps what it has done, which its next attempt will find."""
+    return draft.parent

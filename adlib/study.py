@@ -21,8 +21,10 @@ from adlib.settings import (
     DenseNet,
     Explainers,
     Focus,
+    Names,
     Network,
     Occlusion,
+    OneOrMore,
     Section,
     Split,
     Training,
@@ -43,6 +45,10 @@ class Cohort(Section):
     mask: str | None = None
     stats: str | None = None
     volumes: str | None = None
+    join: Names = ()
+    images: str | None = None
+    window_days: int = Field(180, ge=0, le=3650)
+    visits: Annotated[Literal["all", "first"], AnyCase] = "all"
     columns: dict[str, str] = Field(default_factory=dict)
     codes: dict[str, dict[str, str]] = Field(default_factory=dict)
     own_ids: bool = False
@@ -73,7 +79,9 @@ class Study(Section):
     folds: int | None = Field(None, ge=2)
     device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase] = "auto"
     bootstrap: int = Field(2000, ge=100, le=100_000)
-    models: tuple[Annotated[str, AnyCase], ...] = Field(PAPER_ROWS, min_length=1)
+    models: Annotated[tuple[Annotated[str, AnyCase], ...], OneOrMore] = Field(
+        PAPER_ROWS, min_length=1
+    )
     split: Split = Split.model_validate({})
     network: Network = Network.model_validate({})
     densenet: DenseNet = DenseNet.model_validate({})
@@ -84,7 +92,7 @@ class Study(Section):
     occlusion: Occlusion = Occlusion.model_validate({})
     controls: Controls = Controls.model_validate({})
     verdict: Verdict = Verdict.model_validate({})
-    subgroups: tuple[str, ...] = ()
+    subgroups: Names = ()
     audit: Audit | None = None
     cohorts: dict[str, Cohort]
     file: Path = Field(exclude=True)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from adlib.store import PACKAGE
+from adlib.code_digest import PACKAGE
 
 LAYERS = ["data", "models", "explainers", "focus", "pipeline", "report"]
 

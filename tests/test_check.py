@@ -1,26 +1,29 @@
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pytest
 from phantoms import edit_study, write_cohort, write_scan
 
 from adlib import InputError
+from adlib.pipeline import survey
 from adlib.pipeline.performance import all_predictions
 from adlib.pipeline.run import check_study, open_run
 from adlib.report import findings, tables
+from adlib.report.check import check_report
 
 SCAN = "scans/{participant_id}_{session_id}"
 
 
 def test_every_problem_is_listed_at_once(study):
     scans = study.parent / "scans"
-    shutil.rmtree(scans / "zqx001_M0")
+    shutil.rmtree(scans / "zqx001_M0/mri")
     (scans / "zqx002_M0/mri/orig_nu.mgz").write_bytes(b"cut")
     (scans / "zqx003_M0/stats/aseg+DKT.stats").write_text("cut")
     shutil.copy(scans / "zqx005_M0/mri/orig_nu.mgz", scans / "zqx006_M0/mri")
     with pytest.raises(InputError) as error:
         check_study(edit_study(study, focus={"scheme": "absent.csv"}))
-    expected = ["absent.csv", "zqx001_M0", "zqx002_M0", "'zqx005', 'zqx006'", "zqx003_M0"]
+    expected = ["absent.csv", *["zqx001_M0"] * 2, "zqx002_M0", "'zqx005', 'zqx006'", "zqx003_M0"]
     assert all(text in problem for text, problem in zip(expected, error.value.args, strict=True))
 
 
@@ -123,3 +126,41 @@ def test_a_scan_with_none_of_the_features_in_use_is_not_imputed(study):
     header = "# ColHeaders SegId Volume_mm3 StructName\n"
     (study.parent / "scans/zqx001_M0/stats/aseg+DKT.stats").write_text(header + "24 9 CSF\n")
     assert len(check_study(study).features) == 14
+
+
+def test_one_scan_in_two_formats_and_masks_is_one_scan(study):
+    first, second = (study.parent / f"scans/zqx00{n}_M0/mri" for n in (1, 3))
+    turned = nib.load(first / "orig_nu.mgz").as_reoriented([[1, -1], [0, 1], [2, -1]])
+    nib.save(turned, second / "orig_nu.mgz")
+    nib.save(
+        nib.MGHImage(np.ones((21, 24, 21), np.uint8), np.diag([3, 3, 3, 1])), second / "mask.mgz"
+    )
+    with pytest.raises(InputError, match=r"listed 2 times \(for 'zqx001', 'zqx003'"):
+        check_study(study)
+
+
+def test_a_large_study_is_checked_from_its_headers_and_says_so(study, monkeypatch):
+    monkeypatch.setattr(survey, "_ALL_IF_UNDER", 0)
+    monkeypatch.setattr(survey, "_SAMPLE", 7e6)
+    path = study.parent / "scans/zqx001_M0/mri/orig_nu.mgz"
+    nib.save(nib.MGHImage(np.full((21, 24, 21), np.nan, "f4"), np.diag([3, 3, 3, 1])), path)
+    report = "\n".join(check_report(edit_study(study, models=["resnet_mri"]), full=False))
+    assert "the voxels of 3 scans" in report and "GB of memory" in report
+    with pytest.raises(InputError, match="NaN"):
+        check_study(study, full=True)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(InputError, match="not a whole"):
+        check_study(study)
+
+
+def test_a_doubtful_etiv_and_an_unknown_label_are_reported(study):
+    scan = study.parent / "scans/zqx001_M0"
+    measures = (
+        "# Measure BrainSeg, BrainSegVol, Brain, 95, mm^3\n# Measure I, eTIV, Head, 100, mm^3\n"
+    )
+    (stats := scan / "stats/aseg+DKT.stats").write_text(measures + stats.read_text())
+    labels = nib.load(path := scan / "mri/aparc.DKTatlas+aseg.deep.mgz")
+    changed = np.where(labels.get_fdata() == 10, 9999, labels.dataobj).astype(np.int16)
+    nib.save(nib.MGHImage(changed, labels.affine), path)
+    etiv, label = findings.input_warnings(check_study(study))
+    assert "In 1 scan of Clinic" in etiv and "(9999)" in label

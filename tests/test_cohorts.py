@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adlib import InputError, read_cohort
-from adlib.data.cohorts import in_visit_order, read_cohort_table
-from adlib.data.tables import read_numbers
+from adlib.data.cohorts import read_cohort_table
+from adlib.data.values import read_numbers
+from adlib.data.visits import in_visit_order
 
 CLEAN = "participant_id,session_id,diagnosis,age,sex\n01,a,AD,80.25,M\n01,b,AD,81,M\nNA,a,CN,,F\n"
 

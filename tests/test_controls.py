@@ -118,7 +118,7 @@ def test_deleting_what_the_network_reads_beats_random_order(run):
 
 def test_a_planted_confound_is_found_and_an_empty_one_is_not(run):
     auroc = export(run, "tables/confounds").set_index("evidence").auroc
-    assert auroc.to_dict() == {"Age, sex, head size": 1, "Brain mask": 0.5}
+    assert auroc.to_dict() == {"Age, sex, mask volume": 1, "Brain mask": 0.5}
 
 
 def test_subgroups_follow_from_the_predictions_and_name_no_one(run):

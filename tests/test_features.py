@@ -4,11 +4,11 @@ import pytest
 
 from adlib import InputError, read_stats
 from adlib.data import regions
-from adlib.data.features import flatten, measure_features
+from adlib.data.features import comparable_features, flatten, measure_features, unit_ratios
 from adlib.data.images import Volume, read_image, read_labels
 from adlib.data.scans import Scan, read_scan
 from adlib.data.stats import measure_stats
-from adlib.data.volumes import read_volumes
+from adlib.data.volumes import read_own_volumes, read_volumes
 
 STATS = """# Title Segmentation Statistics
 # NRows 3
@@ -105,3 +105,35 @@ def test_measured_features_ignore_gain_and_do_not_pass_a_slab_off_as_a_brain(sha
     assert measure_features(Scan(scan.image * 8, scan.labels, scan.brain, scan.affine)) == whole
     slab = Scan(*(a[:, 70:80] for a in (scan.image, scan.labels, scan.brain)), scan.affine)
     assert not set(measure_features(slab)) & set(whole)
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        "IntraCranialVol, ICV, Intracranial Volume, 1500000.5, mm^3",
+        "EstimatedTotalIntraCranialVol, eTIV, Estimated Total Intracranial Volume, 1500000.5, mm^3",
+    ],
+)
+def test_etiv_is_found_under_any_versions_name_and_is_not_stiv(write, measure):
+    segmented = "# Measure SegmentedTotalIntraCranialVol, sTIV, Segmented, 1400000, mm^3\n"
+    stats = read_stats(write(f"# Measure {measure}\n{segmented}{STATS}"))
+    assert stats.attrs == {"eTIV": 1500000.5, "sTIV": 1400000}
+
+
+def test_synthsegs_tables_join_by_file_name(write):
+    header = "total intracranial,left inferior lateral ventricle,left ventral DC,brain-stem\n"
+    scans = SCANS.assign(image=["/a/x_T1w.nii.gz", "/a/y_T1w.nii.gz", "/a/z.nii"], visits=2)
+    features, _ = read_volumes(write(f"subject,{header}y_T1w,9,1,2,3\n"), scans, {})
+    names = ["Left-Inf-Lat-Vent", "Left-VentralDC", "Brain-Stem"]
+    expected = {"sTIV": 9} | {f"{name}_Volume_mm3": n for n, name in enumerate(names, start=1)}
+    assert features.to_dict("index") == {1: expected}
+    assert read_own_volumes(write(f",{header}y,9,1,2,3\n")) == expected
+
+
+def test_cohorts_of_two_versions_use_what_both_measure():
+    features = pd.DataFrame(
+        {"CSF_Volume_mm3": [5, 6], "CC_Central_Volume_mm3": [0, 4], "eTIV": [1, None]}
+    )
+    scans = pd.DataFrame({"cohort": ["new", "old"], "voxel_mm3": 1})
+    assert comparable_features(features, scans) == ["CSF_Volume_mm3"]
+    assert unit_ratios(features.assign(eTIV=[1.5e3, 1.5e6]), scans.cohort)["new"] == 0.001

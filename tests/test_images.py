@@ -1,10 +1,13 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from phantoms import phantom
 from scipy import ndimage
 
-from adlib import InputError
+from adlib import InputError, region_medians
+from adlib.data.headers import read_header
 from adlib.data.images import read_image, read_labels
 from adlib.data.scans import Scan, network_input, read_scan
 
@@ -138,3 +141,39 @@ def test_a_header_in_a_file_of_its_own_is_refused(tmp_path):
     nib.save(nib.Nifti1Pair(DATA, np.eye(4)), tmp_path / "x.img")  # the store hashes one file
     with pytest.raises(InputError, match="not supported"):
         read_image(tmp_path / "x.img")
+
+
+def test_an_mgz_without_an_orientation_is_refused(tmp_path):
+    content = bytearray(nib.MGHImage(DATA, np.eye(4)).to_bytes())
+    content[28:30] = bytes(2)  # goodRASFlag
+    (tmp_path / "x.mgh").write_bytes(content)
+    with pytest.raises(InputError, match="left and right are unknown"):
+        read_image(tmp_path / "x.mgh")
+
+
+@pytest.mark.parametrize("suffix", ["nii", "nii.gz", "mgz"])
+def test_a_file_cut_short_is_found_from_its_ends(tmp_path, suffix):
+    path = saved(tmp_path / f"x.{suffix}", phantom(np.random.default_rng(0), 0)[0])
+    read_header(path).check_length()
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="not a whole"):
+        read_header(path).check_length()
+
+
+def test_labels_that_were_interpolated_and_then_rounded_are_refused(tmp_path):
+    image, labels = phantom(np.random.default_rng(0), 1)
+    blurred = ndimage.shift(labels, (0.3, 0.4, 0.2), order=1)
+    with pytest.raises(InputError, match="nearest-neighbour"):
+        read_scan(saved(tmp_path / "i.nii", image), saved(tmp_path / "l.nii", blurred))
+
+
+@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([-1, 1])] * 3), st.booleans())
+def test_region_medians_are_the_same_in_any_axis_order(order, flips, both):
+    image, labels = phantom(np.random.default_rng(0), 1)
+    plain = [nib.Nifti1Image(data, np.diag([1, 2, 1.5, 1])) for data in (image, labels)]
+    turned = [each.as_reoriented(np.column_stack([order, flips])) for each in plain]
+    expected = region_medians(*plain)
+    assert region_medians(turned[0], (turned if both else plain)[1]).equals(expected)
+    assert expected["Left-Hippocampus"] == pytest.approx(
+        (np.median(image[labels == 17]) - image.min()) / np.ptp(image)
+    )

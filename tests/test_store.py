@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from adlib import InputError
+from adlib.code_digest import code_of
 from adlib.pipeline.outputs import Outputs, as_csv
-from adlib.store import Store, code_of
+from adlib.store import Store
 
 
 def test_a_job_reruns_only_when_an_input_changes(tmp_path, write):
@@ -38,9 +39,8 @@ def test_a_failed_job_leaves_nothing_to_be_served(tmp_path):
 
     with pytest.raises(RuntimeError):
         Store(tmp_path).job(job, unkeyed={"fail": True})
-    assert [f.name for f in Store(tmp_path).job(job, unkeyed={"fail": False}).iterdir()] == [
-        "whole"
-    ]
+    folder = Store(tmp_path).job(job, unkeyed={"fail": False})
+    assert (folder / "whole").exists() and not list(tmp_path.rglob("half"))
 
 
 def test_a_jobs_key_covers_the_code_of_its_own_stage():
@@ -53,7 +53,7 @@ def test_outputs_replace_only_their_own_files(tmp_path):
     outputs = Outputs(tmp_path)
     outputs.write({"html/old": b"1", "html/kept": b"1"})
     (tmp_path / "html/CNAME").write_text("the user's")
-    outputs.write({"html/kept": b"2"}, replacing="html")
+    outputs.write({"html/kept": b"2"}, replacing=["html"])
     with pytest.raises(InputError, match="CNAME: adlib did not write"):
         outputs.write({"html/CNAME": b""})
     found = {file.name: file.read_text() for file in (tmp_path / "html").iterdir()}

@@ -1,52 +1,48 @@
-"""A cohort's table: who was scanned, when, and with what diagnosis."""
+"""A cohort's table: who was seen, when, and with what diagnosis."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from adlib.data.tables import MISSING, fold_name, read_numbers, read_table
-from adlib.errors import InputError, Problems, suggestion
+from adlib.data.cohort_files import read_cells
+from adlib.data.sources import SPELLINGS, Codes, Fields
+from adlib.data.tables import fold_name
+from adlib.data.visits import in_visit_order, months, session_key
+from adlib.errors import InputError, Problems
 
 COLUMNS = ("participant_id", "session_id", "diagnosis", "age", "sex", "site", "split")
-# For each coded column, its values and the ways that people write them.
-_SPELLINGS = {
-    "diagnosis": {
-        "AD": "ad dementia demented alzheimer alzheimers alzheimersdisease probablead",
-        "CN": "cn control controls hc nc nl cu normal healthy healthycontrol cognitivelynormal "
-        "nondemented",
-        "other": "other mci emci lmci smci pmci smc scd ftd dlb converted",
-    },
-    "sex": {"F": "f female woman w", "M": "m male man", "other": "other o x"},
-    "split": {
-        "train": "train training",
-        "validation": "validation val valid",
-        "test": "test testing",
-    },
-}
-_BASELINE_SESSIONS = {"bl", "baseline", "sc", "screening"}
 
 
 @dataclass(frozen=True)
 class CohortTable:
-    """Indexed by the file's line numbers.
+    """Indexed by the file's row numbers.
 
-    `cells` is the text as written. `visits` counts all of a person's rows, those left out too.
+    `fields.cells` is the text as written. `visits` counts all of a person's rows, those left out
+    too.
     """
 
     scans: pd.DataFrame
-    cells: pd.DataFrame
+    fields: Fields
     visits: pd.Series
     left_out: dict[str, int]
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        return self.fields.cells
+
+    def leaving_out(self, reason: str, rows: pd.Series) -> "CohortTable":
+        kept = ~rows.reindex(self.scans.index)
+        fields, counted = replace(self.fields, cells=self.cells[kept]), {reason: int((~kept).sum())}
+        return CohortTable(self.scans[kept], fields, self.visits[kept], self.left_out | counted)
 
 
 def read_cohort(
     path: str | Path,
     *,
     columns: Mapping[str, str] | None = None,
-    codes: Mapping[str, Mapping[str, str]] | None = None,
+    codes: Mapping[str, Codes] | None = None,
 ) -> pd.DataFrame:
     """A row per usable scan: participant_id, session_id, diagnosis ("AD" or "CN"), age and sex.
 
@@ -57,116 +53,114 @@ def read_cohort(
 
 
 def read_cohort_table(
-    path: Path, columns: Mapping[str, str], codes: Mapping[str, Mapping[str, str]]
+    path: Path,
+    columns: Mapping[str, str],
+    codes: Mapping[str, Codes],
+    *,
+    also: Collection[str] = (),
+    joined: Sequence[Path] = (),
 ) -> CohortTable:
+    """The visits of those who are AD, or CN, from their baseline on."""
+    allowed = ("columns", columns, (*COLUMNS, "date")), ("codes", codes, SPELLINGS)
     problems = Problems(
         f"{path}: `{section}:` names {name!r}, which is not one of {', '.join(known)}."
-        for section, given, known in (("columns", columns, COLUMNS), ("codes", codes, _SPELLINGS))
+        for section, given, known in allowed
         for name in given
         if name not in known
     )
     problems.raise_any()
-    cells = _read_cells(path, columns)
-    scans = pd.DataFrame({name: cells.get(fold_name(name), "") for name in COLUMNS})
+    cells, source = read_cells(path, columns, also, joined)
+    fields = Fields(path, cells, source.mapped({"split": columns.get("split", "split")}), codes)
+    written = {name: fields.text(name) for name in COLUMNS}
+    scans = pd.DataFrame(written)
     with problems.gather():
-        scans["age"] = _ages(path, scans[["age"]])
-    for name in _SPELLINGS:
+        scans["age"] = _ages(fields, scans.session_id)
+    others = {}
+    for name in SPELLINGS:
         with problems.gather():
-            scans[name] = _decode(path, scans[name], codes.get(name, {}))
-    problems.extend(_identity_problems(path, scans))
+            scans[name] = fields.coded(name)
+    for name in ("cause", "baseline_diagnosis", "earlier_diagnosis"):
+        with problems.gather():
+            others[name] = fields.coded(name, "diagnosis")
+    sessions = scans.session_id.map({s: session_key(s) for s in scans.session_id.unique()})
+    problems.extend(_identity_problems(path, scans, None if source.repeats_visits else sessions))
     problems.raise_any()
 
-    # Stability is judged on the whole history, before any visit is dropped.
-    reasons = {
-        "No diagnosis": scans.diagnosis.isna(),
-        "Diagnosis changed between visits": (
-            scans.groupby("participant_id").diagnosis.transform("nunique") > 1
-        ),
-        "Neither AD nor CN": scans.diagnosis == "other",
-    }
-    kept, left_out = pd.Series(True, index=scans.index), {}
-    for reason, applies in reasons.items():
-        left_out[reason] = int((kept & applies).sum())
-        kept &= ~applies
-    if not kept.any():
+    scans["diagnosis"], changed = _diagnoses(scans, pd.DataFrame(others), source.fills_gaps)
+    named = {fold_name(name): text for name, text in written.items() if fields.has(name)}
+    table = CohortTable(
+        scans.drop(columns=[name for name in ("site", "split") if not fields.has(name)]),
+        replace(fields, cells=cells.assign(**named)),
+        scans.groupby("participant_id").participant_id.transform("size"),
+        {},
+    )
+    table = table.leaving_out("No diagnosis", scans.diagnosis.isna())
+    table = table.leaving_out("Diagnosis changed between visits", changed)
+    table = table.leaving_out("Neither AD nor CN", scans.diagnosis == "other")
+    if source.repeats_visits:
+        again = table.scans.duplicated(["participant_id", "session_id"])
+        table = table.leaving_out("Visit listed again", again)
+    if table.scans.empty:
         raise InputError(f"{path}: nobody is AD or CN at every visit. Check the diagnoses.")
-    absent = [name for name in ("site", "split") if name not in cells]
-    visits = scans.groupby("participant_id").participant_id.transform("size")
-    return CohortTable(scans[kept].drop(columns=absent), cells[kept], visits[kept], left_out)
+    return table
 
 
-def _read_cells(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
-    required = {name: name for name in ("participant_id", "diagnosis")} | dict(columns)
-    mapping = ", or map yours in the study file: `columns: {participant_id: its name}`"
-    cells = read_table(path, header_has=list(required.values()), or_else=mapping)
+def _diagnoses(
+    scans: pd.DataFrame, others: pd.DataFrame, fills_gaps: bool
+) -> tuple[pd.Series, pd.Series]:
+    """Each visit's, and whether the person's ever changed: judged before any visit is dropped."""
+    person, at_baseline = scans.participant_id, scans.session_id.map(months) == 0
+    diagnosis = scans.diagnosis.mask((scans.diagnosis == "AD") & (others.cause == "other"), "other")
+    diagnosis = diagnosis.fillna(others.baseline_diagnosis.where(at_baseline))
+    has_baseline = (at_baseline & diagnosis.notna()).groupby(person).transform("any")
+    history = pd.concat(
+        [diagnosis, others.earlier_diagnosis, others.baseline_diagnosis.mask(has_baseline)]
+    )
+    kinds = history.groupby(pd.concat([person] * 3).to_numpy()).nunique()
+    if fills_gaps:  # but only between two diagnoses: after the last, the person may have changed
+        ordered = diagnosis[in_visit_order(scans).index].groupby(person)
+        diagnosis = diagnosis.fillna(ordered.ffill().where(ordered.bfill().notna()))
+    return diagnosis, person.map(kinds) > 1
+
+
+def _ages(fields: Fields, sessions: pd.Series) -> pd.Series:
+    years = fields.numbers("years").fillna(fields.numbers("months") / 12)
+    years = years.fillna(sessions.map(months) / 12)
+    ages = fields.numbers("age").fillna(fields.numbers("baseline_age") + years)
+    if fields.has("birth_year") and fields.has("date"):
+        dates = fields.dates()  # a birthday is taken to be in the middle of its year
+        now = dates.dt.year + dates.dt.day_of_year / 365.25
+        ages = ages.fillna((now - fields.numbers("birth_year") - 0.5).round(1))
     Problems(
-        f"{path}: there is no column {theirs!r}.{suggestion(fold_name(theirs), cells.columns)} "
-        f"Rename the column, or name it in the study file: `columns: {{{ours}: its name}}`."
-        for ours, theirs in required.items()
-        if fold_name(theirs) not in cells
-    ).raise_any()
-    return cells.assign(**{fold_name(a): cells[fold_name(b)] for a, b in required.items()})
-
-
-def _ages(path: Path, cells: pd.DataFrame) -> pd.Series:
-    ages = read_numbers(path, cells).age
-    ages = ages.mask(ages.isin([-1, -4]))  # ADNI's and AIBL's codes for a missing value
-    Problems(
-        f"{path}, row {line}: {age:g} is not an age. Give years, or leave the cell empty."
+        f"{fields.path}, row {line}: {age:g} is not an age. Give years, or leave the cell empty."
         for line, age in ages[(ages < 0) | (ages > 125)].items()
     ).raise_any()
     return ages
 
 
-def _decode(path: Path, cells: pd.Series, codes: Mapping[str, str]) -> pd.Series:
-    values = _SPELLINGS[str(cells.name)]
-    known = {spelling: value for value, written in values.items() for spelling in written.split()}
-    stated = {str(code).casefold(): meaning for code, meaning in codes.items()}
-    decoded, problems = {}, Problems()
-    for cell, lines in cells.groupby(cells).groups.items():
-        meaning = stated.get(cell.casefold(), cell)
-        decoded[cell] = known.get(fold_name(meaning))
-        # A query, as in `AD?`, is not a spelling.
-        if (decoded[cell] is None or "?" in meaning) and meaning.casefold() not in MISSING:
-            more = f" and {len(lines) - 1} more" if len(lines) > 1 else ""
-            problems.append(
-                f"{path}, row {lines[0]}{more}: the {cells.name} {meaning!r} is unknown. Correct "
-                f"it, or state its meaning ({', '.join(values)}) under the cohort in the study "
-                f"file: `codes: {{{cells.name}: {{{cell!r}: {next(iter(values))}}}}}`."
-            )
-    problems.raise_any()
-    return cells.map(decoded).astype("str")
-
-
-def _identity_problems(path: Path, scans: pd.DataFrame) -> list[str]:
+def _identity_problems(path: Path, scans: pd.DataFrame, sessions: pd.Series | None) -> list[str]:
+    """With `sessions`, a repeated one is a problem too."""
     problems = [
         f"{path}, row {line}: there is no participant_id. Fill it in, or remove the row."
         for line in scans.index[scans.participant_id == ""]
     ]
-    named = scans[scans.participant_id != ""]
-    for _, rows in named.groupby(named.participant_id.str.casefold()):
-        person = rows.participant_id.iloc[0]
-        where = f"{path}, rows {', '.join(map(str, rows.index))}: participant {person!r}"
-        if rows.participant_id.nunique() > 1:
-            problems.append(f"{where} is spelt in more than one case. Use one spelling.")
-        if rows.session_id.duplicated().any():
-            problems.append(f"{where} has one visit twice. Give each scan its own session_id.")
-        if len(splits := set(rows.split.dropna()) - {""}) > 1:
-            problems.append(
-                f"{where} is in two splits ({' and '.join(sorted(splits))}), which leaks "
-                "information. Put all of a person's scans in one split."
-            )
+    named = scans[scans.participant_id != ""].assign(visit=sessions)
+    people = named.groupby(named.participant_id.str.casefold())
+    counts = named.replace({"split": {"": None}}).groupby(people.ngroup()).nunique()
+    sizes = people.size().to_numpy()
+    faults = {
+        "is spelt in more than one case. Use one spelling.": counts.participant_id > 1,
+        "has one visit twice. Give each scan its own session_id.": (
+            (counts.visit < sizes) & (sessions is not None)
+        ),
+        "is in two splits, which leaks information. Put all of a person's scans in one split.": (
+            counts.split > 1
+        ),
+    }
+    for fault, applies in faults.items():
+        problems += [
+            f"{path}, rows {', '.join(map(str, rows.index))}: participant "
+            f"{rows.participant_id.iloc[0]!r} {fault}"
+            for _, rows in named[people.ngroup().map(applies)].groupby(people.ngroup())
+        ]
     return problems
-
-
-def in_visit_order(scans: pd.DataFrame) -> pd.DataFrame:
-    """Sort by participant, then by age if all their ages are known, then by session."""
-
-    def natural(session: str) -> str:
-        if fold_name(session).removeprefix("ses") in _BASELINE_SESSIONS:
-            return ""
-        return re.sub(r"\d+", lambda number: number[0].zfill(12), session.casefold())
-
-    dated = scans.age.notna().groupby(scans.participant_id).transform("all")
-    keys = scans.assign(age=scans.age.where(dated, 0), session_id=scans.session_id.map(natural))
-    return scans.loc[keys.sort_values(["participant_id", "age", "session_id"]).index]

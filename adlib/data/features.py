@@ -6,7 +6,7 @@ import pandas as pd
 from adlib.data import regions
 from adlib.data.images import Volume
 from adlib.data.scans import Scan
-from adlib.data.stats import MEASURES, measure_stats
+from adlib.data.stats import MEASURES, WHOLE_BRAIN, measure_stats
 from adlib.errors import InputError
 
 # A feature is used if each cohort has it for this share of the scans that have any.
@@ -67,13 +67,20 @@ def comparable_features(features: pd.DataFrame, scans: pd.DataFrame) -> list[str
     scans = scans[scans.index.isin(features.index)]
     coverage = features.loc[scans.index].notna().groupby(scans.cohort).mean()
     names = features.columns[(coverage >= MIN_COVERAGE).all() & (len(scans) > 0)]
+    # One version measures the corpus callosum, say, and another leaves its rows at 0.
+    measured = features.loc[scans.index, names].fillna(0).ne(0).groupby(scans.cohort).any()
+    names = names[measured.all() | ~measured.any()]
     if scans.voxel_mm3.max() > 1.01 * scans.voxel_mm3.min():  # a count would betray the voxel size
         names = names[~names.str.contains("_NVoxels")]
     return sorted(names)
 
 
 def unit_ratios(features: pd.DataFrame, cohorts: pd.Series) -> pd.Series:
-    """Each cohort's typical volume as a multiple of the largest cohort's."""
-    medians = features.filter(like="_Volume_mm3").groupby(cohorts).median()
-    medians = medians.where(medians > 0)
-    return (medians / medians.max()).median(axis=1)
+    """Each cohort's typical volume as a multiple of the largest cohort's.
+
+    OASIS gives eTIV in cm³ beside structures in mm³, so a measure of the whole brain counts alone.
+    """
+    medians = features.groupby(cohorts).median()
+    ratios = medians.where(medians > 0) / medians.max()
+    whole = ratios.loc[:, ratios.columns.isin(WHOLE_BRAIN.values())]
+    return whole.assign(parts=ratios.filter(like="_Volume_mm3").median(axis=1)).min(axis=1)

@@ -1,29 +1,20 @@
 """NIfTI and MGZ images, checked and turned to one axis order."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError, SpatialImage
+from nibabel.spatialimages import SpatialImage
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from adlib.data.headers import checked_affine, read_header, reading_image
 from adlib.errors import InputError
 
 ImageLike = str | Path | SpatialImage
-MAX_VOXELS = 640**3
 MAX_LABEL = np.iinfo(np.uint16).max
-# What nibabel's readers raise on a file that is cut short or is no image.
-UNREADABLE = (
-    OSError, EOFError, ValueError, TypeError, KeyError, zlib.error,
-    ImageFileError, HeaderDataError, nib.freesurfer.mghformat.MGHError,
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -96,19 +87,12 @@ def describe(source: ImageLike) -> str:
 
 def read_image(source: ImageLike) -> Volume:
     name = describe(source)
-    try:
-        image = source if isinstance(source, SpatialImage) else nib.load(source)
-        affine = _checked_affine(name, image)
-        data = np.asanyarray(image.dataobj)  # type: ignore[attr-defined]
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{name}: there is no such file. Check the path.") from None
-    except UNREADABLE as error:
-        raise InputError(
-            f"{name}: this is not a whole NIfTI or MGZ image ({str(error).splitlines()[0]}). "
-            "Copy or export it again."
-        ) from None
+    if isinstance(source, SpatialImage):
+        with reading_image(name):
+            affine, data = checked_affine(name, source), np.asanyarray(source.dataobj)
+    else:
+        header = read_header(Path(source))
+        affine, data = header.affine, header.read_voxels()
     if data.dtype.kind not in "buif":
         raise InputError(f"{name}: its voxels are not real numbers. Export a greyscale image.")
     data = data.reshape(data.shape[:3]).astype(data.dtype.newbyteorder("="), copy=False)
@@ -120,28 +104,6 @@ def read_image(source: ImageLike) -> Volume:
     if data.dtype.kind == "f" and not np.isfinite(volume.extremes).all():
         raise InputError(f"{name}: it holds NaN or infinite values. Replace them, with 0 say.")
     return volume
-
-
-def _checked_affine(name: str, image: Any) -> np.ndarray:
-    """Check all that the header says, before any voxel is read."""
-    if not isinstance(image, nib.Nifti1Image | nib.MGHImage):
-        raise InputError(f"{name}: this format is not supported. Convert it to .nii.gz or .mgz.")
-    shape = tuple(map(int, image.shape))
-    if len(shape) < 3 or prod(shape[3:]) != 1 or 0 in shape:
-        raise InputError(f"{name}: its shape is {shape}. Give one 3D volume per file.")
-    if prod(shape) > MAX_VOXELS:
-        raise InputError(f"{name}: its shape {shape} is past the limit of 640³ voxels. Crop it.")
-    fix = "so left and right are unknown. Convert it again from the scanner's files"
-    affine = image.affine
-    if affine is None or not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
-        raise InputError(f"{name}: its affine is not valid, {fix}.")
-    if isinstance(image, nib.Nifti1Image):
-        forms = [form for form, code in (image.get_sform(True), image.get_qform(True)) if code]
-        if not forms:
-            raise InputError(f"{name}: neither qform nor sform is set, {fix}.")
-        if len({np.linalg.det(form) > 0 for form in forms}) > 1:
-            raise InputError(f"{name}: its qform and sform are mirror images, {fix}.")
-    return affine
 
 
 def read_labels(source: ImageLike) -> Volume:

@@ -1,15 +1,13 @@
 """Finding each scan's files, in a FastSurfer or FreeSurfer folder or by name."""
 
-import re
-from collections.abc import Callable
 from pathlib import Path
 
 import nibabel as nib
 import pandas as pd
 
-from adlib.data.tables import fold_name
+from adlib.data.templates import fill
 from adlib.data.warps import WARP_FILE
-from adlib.errors import InputError, Problems, suggestion
+from adlib.errors import InputError, Problems
 from adlib.study import Cohort, Study
 
 KINDS = ("image", "segmentation", "mask", "stats")
@@ -42,7 +40,7 @@ def find_files(
     files = pd.DataFrame(None, index=cells.index, columns=KINDS, dtype=object)
 
     def existing(template: str, *, required: bool) -> pd.Series:
-        paths = _fill(study, table, template, cells, study.path)
+        paths = fill(template, cells, study.path, table)
         found = paths.map(Path.exists)
         if not found.any():
             raise InputError(
@@ -79,7 +77,7 @@ def find_files(
 def find_maps(study: Study, cohort: Cohort, cells: pd.DataFrame) -> pd.Series:
     """The path of each scan's map, for an audit of maps."""
     assert study.audit and study.audit.maps
-    return _fill(study, study.path(cohort.table), study.audit.maps, cells, study.audit.path)
+    return fill(study.audit.maps, cells, study.audit.path, study.path(cohort.table))
 
 
 def files_beside(path: Path, preferred: list[str]) -> dict[str, Path | None] | None:
@@ -109,27 +107,12 @@ def find_warps(segmentations: pd.Series) -> pd.Series:
 
 
 def is_atlas_based(segmentation: Path) -> bool:
-    image = nib.load(segmentation)
+    image = None if segmentation.suffix.lower() == ".mgz" else nib.load(segmentation)
     return isinstance(image, nib.Nifti1Image) and image.header["descrip"] == ATLAS_BASED.encode()
 
 
 def is_simulated(image: Path) -> bool:
     return any((folder / SIMULATED).exists() for folder in image.parents)
-
-
-def _fill(
-    study: Study, table: Path, template: str, cells: pd.DataFrame, place: Callable[[str], Path]
-) -> pd.Series:
-    field = re.compile(r"\{([^{}]*)\}")
-    for name in field.findall(template):
-        if fold_name(name) not in cells:
-            raise InputError(
-                f"{study.file}: {template!r} needs a column {name!r}, which {table} lacks."
-                + (suggestion(fold_name(name), cells.columns) or " Add it, or correct the path.")
-            )
-    return cells.apply(
-        lambda row: place(field.sub(lambda name: row[fold_name(name[1])], template)), axis=1
-    )
 
 
 def _best(folders: pd.Series, names: tuple[str, ...]) -> pd.Series:

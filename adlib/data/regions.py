@@ -89,6 +89,10 @@ HINDBRAIN = [16, *ids_of("Cerebellum-White-Matter", "Cerebellum-Cortex")]
 _SPELLINGS = (
     {fold_name(name): name for name in NAMES.values()}
     | {fold_name(f"{NAMES[label]}-Proper"): NAMES[label] for label in PAIRS["Thalamus"]}
+    | {  # SynthSeg's
+        fold_name(f"{side} inferior lateral ventricle"): NAMES[label]
+        for label, side in zip(PAIRS["Inf-Lat-Vent"], ("left", "right"), strict=True)
+    }
     | {
         fold_name(f"{name} ({side})"): NAMES[label]
         for name, pair in PAIRS.items()

@@ -1,5 +1,6 @@
 """One scan: its brain cut out, and brought to the resolution that the networks see."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,8 +51,19 @@ def read_head(path: Path) -> Volume:
     return head
 
 
+def fingerprint(image: Volume) -> str:
+    """The same for one image in any format, axis order or type of number."""
+    middle = image.data[tuple(slice(n // 4, n - n // 4) for n in image.data.shape)]
+    telling = middle if np.ptp(middle.astype(np.float32)) else image.data
+    return hashlib.sha256(np.ascontiguousarray(telling, np.float32).data).hexdigest()
+
+
 def read_scan(image: Path, segmentation: Path, mask: Path | None = None) -> Scan:
     """The skull-stripped scan on its segmentation's grid, cropped to the brain."""
+    return read_scan_and_head(image, segmentation, mask)[0]
+
+
+def read_scan_and_head(image: Path, segmentation: Path, mask: Path | None) -> tuple[Scan, Volume]:
     problems = Problems()
     with problems.gather():
         intensities = read_image(image)
@@ -83,9 +95,8 @@ def read_scan(image: Path, segmentation: Path, mask: Path | None = None) -> Scan
     if np.array_equal(data[labelled], labels.data[labelled]):
         raise InputError(f"{image}: this is the segmentation. Give the T1 image.")
     tight = bounding_box(brain | labelled)
-    return Scan(
-        np.where(brain, data, 0)[tight], labels.data[tight], brain[tight], labels.crop(tight).affine
-    )
+    arrays = np.where(brain, data, 0)[tight], labels.data[tight], brain[tight]
+    return Scan(*arrays, labels.crop(tight).affine), intensities
 
 
 def _check_ids(path: Path, labels: np.ndarray) -> None:
@@ -93,7 +104,8 @@ def _check_ids(path: Path, labels: np.ndarray) -> None:
     if (known := np.isin(ids, list(regions.NAMES))).mean() < 0.5:
         raise InputError(
             f"{path}: only {known.sum()} of its {len(ids)} values are FreeSurfer labels. Give a "
-            "segmentation such as aparc.DKTatlas+aseg.deep.mgz or aparc+aseg.mgz."
+            "segmentation such as aparc.DKTatlas+aseg.deep.mgz or aparc+aseg.mgz, and resample it "
+            "only with nearest-neighbour interpolation."
         )
 
 

@@ -9,7 +9,8 @@ import nibabel as nib
 import numpy as np
 from nibabel.affines import apply_affine
 
-from adlib.data.images import UNREADABLE, Volume, empty_grid
+from adlib.data.headers import UNREADABLE
+from adlib.data.images import Volume, empty_grid
 from adlib.errors import InputError
 
 WARP_FILE = "from_template.nii"  # it would hardly compress

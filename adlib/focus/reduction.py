@@ -1,5 +1,6 @@
 """All that is kept of a set of maps, in a folder: their regions' values, and their nulls'."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from adlib.data.images import Volume, bounding_box
 from adlib.data.parcellation import Parcellation
 from adlib.data.regions import name_of
 from adlib.data.scans import Scan
-from adlib.focus.aggregation import STATISTICS, scaled_statistics, share_outside
+from adlib.focus.aggregation import scaled_statistics, share_outside
 from adlib.focus.nulls import NullMaps
 
 BACKGROUND = "background"
+_ROWS = "regions.json"
 _KEPT_MARGIN = 4  # voxels round the brain
 
 
@@ -30,34 +32,40 @@ class Mapped:
 
 
 def reduce_maps(folder: Path, maps: Iterable[Mapped], shifts: np.ndarray | None) -> None:
-    rows = []
     for place, mapped in enumerate(maps):
-        values, parcellation = mapped.values, Parcellation(mapped.labels)
-        outside = {
-            "map": share_outside(values.data, mapped.brain),
-            "voxels": np.mean(~mapped.brain),
-        }
-        rows.append(scaled_statistics(values, parcellation) | {BACKGROUND: pd.Series(outside)})
-        if shifts is not None and mapped.scan is not None:
-            nulls = NullMaps(mapped.scan, parcellation, shifts)
-            np.savez(folder / f"nulls{place}.npz", medians=nulls.medians(values), ids=nulls.ids)
-        if mapped.keep:
-            box = bounding_box(mapped.brain, _KEPT_MARGIN)
-            shares = values.data[box] / (np.abs(values.extremes).max() or 1)
-            arrays = {"data": shares.astype(np.float16), "brain": mapped.brain[box]}
-            np.savez(
-                folder / f"map{place}.npz",
-                allow_pickle=False,
-                affine=values.crop(box).affine,
-                **arrays,
-            )
-    for name in (*STATISTICS, BACKGROUND):
-        pd.DataFrame([row[name] for row in rows]).to_csv(folder / f"{name}.csv")
+        reduce_map(folder, place, mapped, shifts)
+    gather_rows(folder)
 
 
-def read_table(folder: Path, name: str) -> pd.DataFrame:
-    """A row for each map, of one of STATISTICS or of BACKGROUND."""
-    return pd.read_csv(folder / f"{name}.csv", index_col=0)
+def reduce_map(folder: Path, place: int, mapped: Mapped, shifts: np.ndarray | None) -> None:
+    values, parcellation = mapped.values, Parcellation(mapped.labels)
+    row = {name: s.to_dict() for name, s in scaled_statistics(values, parcellation).items()}
+    row[BACKGROUND] = {
+        "map": share_outside(values.data, mapped.brain),
+        "voxels": np.mean(~mapped.brain),
+    }
+    (folder / f"row{place:06d}.json").write_text(json.dumps(row))
+    if shifts is not None and mapped.scan is not None:
+        nulls = NullMaps(mapped.scan, parcellation, shifts)
+        np.savez(folder / f"nulls{place}.npz", medians=nulls.medians(values), ids=nulls.ids)
+    if mapped.keep:
+        box = bounding_box(mapped.brain, _KEPT_MARGIN)
+        shares = (values.data[box] / (np.abs(values.extremes).max() or 1)).astype(np.float16)
+        brain, affine = mapped.brain[box], values.crop(box).affine
+        np.savez(folder / f"map{place}.npz", data=shares, brain=brain, affine=affine)
+
+
+def gather_rows(folder: Path) -> None:
+    """Once every map is reduced, put their rows in one file."""
+    paths = sorted(folder.glob("row*.json"))
+    (folder / _ROWS).write_text(f"[{','.join(path.read_text() for path in paths)}]")
+    for path in paths:
+        path.unlink()
+
+
+def read_rows(folder: Path) -> list[dict[str, dict[str, float]]]:
+    """For each map, the values of each of STATISTICS and of BACKGROUND."""
+    return json.loads((folder / _ROWS).read_bytes())
 
 
 def read_nulls(folder: Path, place: int, regions: pd.Index) -> np.ndarray:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from copy import deepcopy
 from itertools import islice
 from math import inf, isfinite
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -13,6 +15,7 @@ from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader, Dataset
 
 from adlib.errors import InputError
+from adlib.models.resuming import TrainingState
 from adlib.parallel import stop_if_abandoned
 from adlib.progress import progress
 from adlib.settings import Training
@@ -43,11 +46,15 @@ def fit(
     seed: int,
     device: torch.device,
     description: str,
-    augment: Callable[[torch.Tensor], torch.Tensor] | None = None,
+    augment: Callable[[torch.Tensor, np.random.Generator], torch.Tensor] | None = None,
+    resume: Path | None = None,
 ) -> pd.DataFrame:
-    """Train in place with Adam. Returns each epoch's cross-entropy, and which epoch was kept."""
+    """Train in place with Adam. Returns each epoch's cross-entropy, and which epoch was kept.
+
+    The file `resume` holds the state after the last whole epoch, and training goes on from it.
+    """
     to_device(model, device)
-    shuffling = torch.Generator().manual_seed(seed)
+    shuffling, rng = torch.Generator().manual_seed(seed), np.random.default_rng(seed)
     batches = DataLoader(train, settings.batch_size, shuffle=True, generator=shuffling)
     steps = settings.epochs * len(batches)
     optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)
@@ -56,16 +63,17 @@ def fit(
         if settings.schedule == "one_cycle"
         else torch.optim.lr_scheduler.ConstantLR(optimiser, factor=1)
     )
-    history, lowest, best, kept = [], inf, None, settings.epochs
-    with progress(None, description, total=steps) as bar:
-        for epoch in range(1, settings.epochs + 1):
+    state = TrainingState([model, optimiser, schedule], shuffling, rng, resume)
+    state.restore()
+    with progress(None, description, total=steps - len(state.history) * len(batches)) as bar:
+        for epoch in range(len(state.history) + 1, settings.epochs + 1):
             model.train()
             total, seen = torch.zeros((), device=device), 0
             for volumes, targets in batches:
                 stop_if_abandoned()
                 volumes = volumes.to(device)
                 loss = cross_entropy(
-                    model(augment(volumes) if augment else volumes), targets.to(device)
+                    model(augment(volumes, rng) if augment else volumes), targets.to(device)
                 )
                 optimiser.zero_grad()
                 loss.backward()
@@ -84,13 +92,17 @@ def fit(
                 losses["validation"] = cross_entropy(
                     *infer(model, validation, settings.batch_size)
                 ).item()
+                lowest = min((row["validation"] for row in state.history), default=inf)
                 if settings.selection == "validation_loss" and losses["validation"] < lowest:
-                    lowest, best, kept = losses["validation"], deepcopy(model.state_dict()), epoch
-            history.append({"epoch": epoch} | losses)
-    if best:
-        model.load_state_dict(best)
+                    state.best = deepcopy(model.state_dict())
+            state.history.append({"epoch": epoch} | losses)
+            state.save()
+    history = pd.DataFrame(state.history)
+    if state.best:
+        model.load_state_dict(state.best)
     model.eval()
-    return pd.DataFrame(history).assign(kept=lambda frame: frame.epoch == kept)
+    kept = history.validation.idxmin() if state.best else history.index[-1]
+    return history.assign(kept=history.index == kept)
 
 
 def _refit_batch_norm(model: nn.Module, batches: DataLoader, *, whole: bool) -> None:

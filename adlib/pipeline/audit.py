@@ -7,7 +7,8 @@ import torch
 import yaml
 from torch import nn
 
-from adlib.data.tables import read_numbers, read_table
+from adlib.data.tables import read_table
+from adlib.data.values import read_numbers
 from adlib.errors import InputError, Problems
 from adlib.models.foreign import Exported, fresh_network, load_weights, with_ad_second
 from adlib.models.networks import seeded

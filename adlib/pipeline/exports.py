@@ -8,7 +8,7 @@ import pandas as pd
 from adlib.pipeline import cross_cohort, evidence, faithfulness, focus, groups, planted, reasons
 from adlib.pipeline.outputs import as_csv
 from adlib.pipeline.performance import PREDICTION_COLUMNS, all_predictions, performance
-from adlib.pipeline.run import Run
+from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.warps import can_register, registered
 from adlib.rows import VOLUMETRIC
 
@@ -78,12 +78,17 @@ _OF_REGIONS = [
 
 def export(run: Run, name: str) -> pd.DataFrame:
     """Write one of TABLES as `<name>.csv`, and return it."""
-    table = TABLES[name](run).reset_index(drop=True)
-    write_table(run, name, table)
-    return table
+    run.outputs.write({f"{name}.csv": table_file(run, name)})
+    return _table(run, name).copy()
 
 
-def write_table(run: Run, name: str, table: pd.DataFrame) -> None:
+@once_per_run
+def _table(run: Run, name: str) -> pd.DataFrame:
+    return TABLES[name](run).reset_index(drop=True)
+
+
+def table_file(run: Run, name: str) -> bytes:
+    table = _table(run, name)
     source = "simulated" if name == "tables/planted" else run.study.source
     labelled = table.assign(source=source) if name.startswith("tables/") else table
     if name in _OF_REGIONS:
@@ -91,4 +96,4 @@ def write_table(run: Run, name: str, table: pd.DataFrame) -> None:
         labelled["labels"] = np.where(
             of_features, run.labels(of_features=True), run.labels()
         ).tolist()
-    run.outputs.write({f"{name}.csv": as_csv(labelled)})
+    return as_csv(labelled)

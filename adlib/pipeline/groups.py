@@ -123,14 +123,17 @@ def agreements(run: Run) -> pd.DataFrame:
 
 
 def export_maps(run: Run) -> None:
-    """Write `maps/*.nii.gz`."""
+    run.outputs.write(map_files(run), replacing=["maps"])
+
+
+@once_per_run
+def map_files(run: Run) -> dict[str, bytes]:
     volumes = {}
     if not why_no_group_maps(run):
         volumes = {f"{row.method}_{row.diagnosis}": row.map for row in mean_maps(run).itertuples()}
         volumes |= {f"atrophy_{name}": volume for name, volume in atrophy(run).items()}
     label = f"adlib group map, {run.study.source} data"
-    files = {
+    return {
         f"maps/{name}.nii.gz": gzip.compress(as_nifti(volume, label).to_bytes(), 1, mtime=0)
         for name, volume in volumes.items()
     }
-    run.outputs.write(files, replacing="maps")

@@ -1,7 +1,8 @@
 """Maps of the test scans, from each explainer and each control, reduced as they are made."""
 
 import json
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,15 +21,24 @@ from adlib.explainers.layers import default_layer
 from adlib.focus.aggregation import regions_in_view
 from adlib.focus.baselines import BASELINES
 from adlib.focus.nulls import draw_shifts
-from adlib.focus.reduction import BACKGROUND, Mapped, read_table, reduce_maps
+from adlib.focus.reduction import (
+    BACKGROUND,
+    Mapped,
+    gather_rows,
+    read_rows,
+    reduce_map,
+    reduce_maps,
+)
 from adlib.models.inputs import channels
 from adlib.models.logits import batch_size
-from adlib.parallel import map_in_threads
+from adlib.parallel import map_in_threads, stop_if_abandoned
 from adlib.pipeline.inputs import input_form, with_inputs
 from adlib.pipeline.networks import RANDOM, UNTRAINED, Net, folds_of, load_network, trained_network
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT, stored_labels
+from adlib.seals import SEAL, sealed_digest
 from adlib.settings import SLOW_METHODS, SUPPLIED
+from adlib.store import make_sealed, progress_folder
 
 _SCANS_IN_A_JOB = 16
 
@@ -149,8 +159,8 @@ def _in_jobs(
 
 
 def _gather(places: pd.Series, name: str) -> pd.DataFrame:
-    tables = [read_table(folder, name) for folder in dict.fromkeys(folder for folder, _ in places)]
-    return pd.concat(tables).set_axis(places.index) if tables else pd.DataFrame()
+    folders = dict.fromkeys(folder for folder, _ in places)
+    return pd.DataFrame([row[name] for f in folders for row in read_rows(f)], places.index)
 
 
 @once_per_run
@@ -198,17 +208,25 @@ def _maps(
     if "layer" in options and not options["layer"]:
         options = {"layer": default_layer(model, first[None].to(device))}
 
-    def each() -> Iterator[Mapped]:
-        size = batch_size(first) if checkpoint["box"] else 1  # a user's scans can differ in shape
-        for some in (scans.index[start : start + size] for start in range(0, len(scans), size)):
-            loaded, volumes = zip(*map(load, inputs[some]), strict=True)
-            target = None if targets is None else targets[some].tolist()
-            maps = magnitudes(model, torch.stack(volumes), method, target, **options)
-            for index, scan, values in zip(some, loaded, maps, strict=True):
-                volume = Volume(values, scan.affine)
-                yield _mapped(volume, scan.brain, scans[index], keep[index], shifts is not None)
+    def reduce(some: pd.Index, into: Path) -> None:
+        loaded, volumes = zip(*map(load, inputs[some]), strict=True)
+        target = None if targets is None else targets[some].tolist()
+        maps = magnitudes(model, torch.stack(volumes), method, target, **options)
+        for index, scan, values in zip(some, loaded, maps, strict=True):
+            volume = Volume(values, scan.affine)
+            mapped = _mapped(volume, scan.brain, scans[index], keep[index], shifts is not None)
+            reduce_map(into, scans.index.get_loc(index), mapped, shifts)
 
-    reduce_maps(folder, each(), shifts)
+    size = batch_size(first) if checkpoint["box"] else 1  # a user's scans can differ in shape
+    for start in range(0, len(scans), size):
+        stop_if_abandoned()
+        done = progress_folder(folder) / f"{size}-from-{start}"
+        if not sealed_digest(done):
+            steps = done.with_suffix(".work")
+            steps.mkdir(exist_ok=True)
+            make_sealed(done, steps, partial(reduce, scans.index[start : start + size]))
+        shutil.copytree(done, folder, ignore=shutil.ignore_patterns(SEAL), dirs_exist_ok=True)
+    gather_rows(folder)
     (folder / "options.json").write_text(json.dumps(options))
 
 

@@ -18,6 +18,7 @@ from adlib.models.inputs import Diagnoses, channel_count, channels
 from adlib.models.networks import build_network, seeded
 from adlib.models.pretraining import Segmenter, Tissues
 from adlib.models.resnet import ResNet10
+from adlib.models.resuming import save_tensors
 from adlib.models.training import fit, infer, to_device
 from adlib.models.weights import load_trunk
 from adlib.parallel import map_in_threads
@@ -27,10 +28,12 @@ from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT
 from adlib.rows import AUDITED, DENSENET, MRI, ROWS
 from adlib.settings import Audit, Augmentation, Training
+from adlib.store import progress_folder
 
 CHECKPOINT = "checkpoint.pt"
 UNTRAINED, RANDOM, SHUFFLED = "untrained", "random", "shuffled"
 _SEEDS_APART = 1000
+_EPOCH = "epoch.bin"
 Labelled = list[tuple[Path, bool]]
 
 
@@ -160,7 +163,7 @@ def _foreign_network(
     """The checkpoint only points to the user's network."""
     check_runs(audited_network(audit, seed), channels(Scan.load(scan / INPUT), MRI))
     described = {"architecture": "foreign", "data": MRI, "box": (), "trained_on": "elsewhere"}
-    torch.save(described | {"audit": audit.model_dump(), "seed": seed}, folder / CHECKPOINT)
+    save_tensors(described | {"audit": audit.model_dump(), "seed": seed}, folder / CHECKPOINT)
 
 
 def _pretrained_trunk(run: Run, fold: int) -> Path:
@@ -204,8 +207,12 @@ def _trunk(
 ) -> None:
     with seeded(seed):
         model = Segmenter(width)
-    fit(model, Tissues([scan / INPUT for scan in train], box), None, training, seed=seed, **context)
-    torch.save({"state_dict": model.resnet.cpu().trunk()}, folder / CHECKPOINT)
+    tissues, resume = (
+        Tissues([scan / INPUT for scan in train], box),
+        progress_folder(folder) / _EPOCH,
+    )
+    fit(model, tissues, None, training, seed=seed, resume=resume, **context)
+    save_tensors({"state_dict": model.resnet.cpu().trunk()}, folder / CHECKPOINT)
 
 
 def _network(
@@ -227,17 +234,21 @@ def _network(
     if trunk and isinstance(model, ResNet10):
         load_trunk(model, trunk)
     if augmentation:
-        rng = np.random.default_rng(seed)
-        context["augment"] = partial(
-            augment, settings=augmentation, voxel_mm=form.voxel_mm, rng=rng
-        )
+        context["augment"] = lambda volumes, rng: augment(volumes, augmentation, form.voxel_mm, rng)
     datasets = _dataset(train, form.box, data), _dataset(validation, form.box, data)
     if training:
-        history = fit(model, *datasets, training, seed=seed, **context)
+        history = fit(
+            model,
+            *datasets,
+            training,
+            seed=seed,
+            resume=progress_folder(folder) / _EPOCH,
+            **context,
+        )
         history.to_csv(folder / "history.csv", index=False)
     checkpoint = {"state_dict": model.cpu().state_dict(), "width": width, "data": data}
     described = {"architecture": architecture, "trained_on": context["device"].type}
-    torch.save(checkpoint | described | form.model_dump(), folder / CHECKPOINT)
+    save_tensors(checkpoint | described | form.model_dump(), folder / CHECKPOINT)
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any]:

@@ -1,14 +1,19 @@
 """The files that a run writes for people to read. It replaces only files that it wrote."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock
 
 from adlib.errors import InputError, Problems
-from adlib.store import write_atomically
+from adlib.seals import stamped_digest, write_atomically
+
+# For each name, the digests of what we may have left there. The first release kept none.
+Ledger = dict[str, list[str] | None]
 
 
 class Outputs:
@@ -20,33 +25,79 @@ class Outputs:
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}. Name another output folder.") from None
 
-    def _written(self) -> set[str]:
-        return set(json.loads(self._ledger.read_bytes())) if self._ledger.exists() else set()
+    def _written(self) -> Ledger:
+        with suppress(FileNotFoundError, ValueError):  # without it, nothing is replaced
+            written = json.loads(self._ledger.read_bytes())
+            return written if isinstance(written, dict) else dict.fromkeys(written)
+        return {}
+
+    def _digest(self, name: str) -> str | None:
+        """None if nothing is there, and empty for what is not a plain file."""
+        path = self.folder / name
+        if path.is_symlink() or not path.is_file():
+            return "" if path.is_symlink() or path.exists() else None
+        return stamped_digest(path)[0]
 
     def claim(self, names: Iterable[str]) -> None:
-        """Refuse to go on if any of these paths holds a file from elsewhere."""
-        written = self._written()
+        """Refuse to go on if any of these paths holds a file from elsewhere, or an edited one."""
+        with FileLock(self._ledger.with_suffix(".lock")):
+            self._refuse_others({name: self._digest(name) for name in names}, self._written())
+
+    def _refuse_others(self, found: Mapping[str, str | None], written: Ledger) -> None:
         Problems(
-            f"{self.folder / name}: adlib did not write this file, and will not replace it. Move "
-            "it, or name another output folder."
-            for name in names
-            if name not in written and (self.folder / name).exists()
+            f"{self.folder / name}: adlib did not write this file"
+            f"{' as it is now' * (name in written)}, and will not replace it. Move it, or name "
+            "another output folder."
+            for name, digest in found.items()
+            if digest is not None and not _is_ours(name, digest, written)
         ).raise_any()
 
-    def write(self, files: Mapping[str, bytes], *, replacing: str | None = None) -> None:
-        """Write files by relative path, and remove our other files in the folder `replacing`."""
+    def write(self, files: Mapping[str, bytes], *, replacing: Iterable[str] = ()) -> None:
+        """Write files by relative path, and remove our other files in the folders `replacing`.
+
+        Nothing is replaced until every file is on the disk, so a full one leaves all as it was.
+        """
+        new = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         with FileLock(self._ledger.with_suffix(".lock")):
-            self.claim(files)
-            written = self._written() | set(files)
-            write_atomically(self._ledger, json.dumps(sorted(written)).encode())
-            for name, content in files.items():
-                path = self.folder / name
-                if not path.is_file() or path.read_bytes() != content:
-                    write_atomically(path, content)
-            stale = {n for n in written - set(files) if replacing and n.startswith(f"{replacing}/")}
-            for name in stale:
-                (self.folder / name).unlink(missing_ok=True)
-            write_atomically(self._ledger, json.dumps(sorted(written - stale)).encode())
+            written = self._written()
+            found = {name: old for name in files if (old := self._digest(name)) != new[name]}
+            self._refuse_others(found, written)
+            drafts = {name: _draft_of(self.folder / name) for name in found}
+            try:
+                for name, draft in drafts.items():
+                    draft.parent.mkdir(parents=True, exist_ok=True)
+                    draft.write_bytes(files[name])
+                self._record(written | {n: [new[n], old or ""] for n, old in found.items()})
+                for name, draft in drafts.items():
+                    draft.replace(self.folder / name)
+            finally:
+                for draft in drafts.values():
+                    with suppress(OSError):
+                        draft.unlink()
+            folders = tuple(f"{folder}/" for folder in replacing)
+            for name in [name for name in written if name.startswith(folders) and name not in new]:
+                if _is_ours(name, self._digest(name), written):
+                    (self.folder / name).unlink()
+                del written[name]
+            self._record(written | {name: [digest] for name, digest in new.items()})
+
+    def _record(self, written: Mapping[str, list[str] | None]) -> None:
+        write_atomically(self._ledger, json.dumps(written).encode())
+
+
+class Deferred(Outputs):
+    """For the notebooks of `adlib run`, which writes every file itself once they all succeed."""
+
+    def write(self, files: Mapping[str, bytes], *, replacing: Iterable[str] = ()) -> None:
+        pass
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.adlib-draft")
+
+
+def _is_ours(name: str, digest: str | None, written: Ledger) -> bool:
+    return bool(digest) and name in written and digest in (written[name] or [str(digest)])
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

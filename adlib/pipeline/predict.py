@@ -31,10 +31,18 @@ from adlib.pipeline.outputs import Outputs, as_csv
 from adlib.pipeline.prepare import proposed_names
 from adlib.progress import progress
 from adlib.rows import ROWS
+from adlib.seals import SEAL, sealed_digest
 from adlib.store import Store
 
 NOTICE = "For research, not for diagnosis"
 _LARGEST_OVERHANG = 1.3
+
+
+def _sound_network(checkpoint: Path) -> tuple[torch.nn.Module, dict[str, Any]]:
+    folder = checkpoint.parent  # the first release sealed none
+    if not checkpoint.is_file() or ((folder / SEAL).exists() and not sealed_digest(folder)):
+        raise InputError(f"{checkpoint}: this is missing or damaged. Run the study again.")
+    return load_network(folder, pick_device("auto"))
 
 
 class Predictor:
@@ -58,7 +66,7 @@ class Predictor:
             "simulated" if any(c["simulated"] for c in study["cohorts"].values()) else "real"
         )
         self.networks = [
-            load_network((run / network["checkpoint"]).parent, pick_device("auto"))
+            _sound_network(run / network["checkpoint"])
             for network in self.manifest["networks"]
             if self.names.items() <= network.items()
         ]

@@ -83,5 +83,5 @@ def _write_scan(outputs: Outputs, scan: pd.Series, known: dict[str, dict]) -> st
     )
     if files and is_simulated(scan.image):
         files[SIMULATED] = b"This scan is of nobody: adlib made it.\n"
-    outputs.write({f"{name}/{file}": content for file, content in files.items()}, replacing=name)
+    outputs.write({f"{name}/{file}": content for file, content in files.items()}, replacing=[name])
     return key

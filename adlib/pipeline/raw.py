@@ -10,11 +10,13 @@ from typing import Any
 
 import pandas as pd
 
+from adlib.code_digest import versions
 from adlib.data.images import Volume, read_image
 from adlib.errors import InputError
 from adlib.parallel import map_in_threads
 from adlib.pipeline.outputs import Outputs, as_csv
-from adlib.store import Store, versions
+from adlib.seals import SEAL
+from adlib.store import Store
 
 EXTRA = ("SimpleITK", "deepbet")
 INSTALL = "Install them with `pip install '.[prepare]'` in the project's folder"
@@ -84,7 +86,7 @@ def _raw_scan(folder: Path, image: Path, kind: str, libraries: dict[str, str]) -
 
 
 def prepared_files(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if path.name not in (PICTURE, _REPORT)]
+    return [path for path in sorted(folder.iterdir()) if path.name not in (PICTURE, _REPORT, SEAL)]
 
 
 def file_names(texts: pd.Series) -> pd.Series:

@@ -1,5 +1,6 @@
 """Is a model right for the right reason? Confounds alone, subgroups and calibration."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +23,10 @@ _METRICS = with_intervals(["auroc", "balanced_accuracy"])
 def known_confounds(run: Run) -> pd.DataFrame:
     """Age, sex and head size, where some internal scans have them."""
     scans = run.scans
-    measured = run.features.get("eTIV", pd.Series(dtype=float)).reindex(scans.index)
-    head = measured if measured.notna().mean() >= 0.9 else scans.head_mm3
-    table = pd.DataFrame(
-        {"age": scans.age, "sex": scans.sex.map({"F": 0, "M": 1}), "head size": head}
-    )
+    etiv = pd.concat(s.heads.eTIV for s in run.feature_sources.values()).reindex(scans.index)
+    # Each goes by its own name: a mask drawn round the tissue shrinks with it, and eTIV does not.
+    head = {"eTIV": etiv} if etiv.notna().mean() >= 0.9 else {"mask volume": scans.head_mm3}
+    table = pd.DataFrame({"age": scans.age, "sex": scans.sex.map({"F": 0, "M": 1})} | head)
     return table.loc[:, table[scans.role == "internal"].notna().any()].astype(float)
 
 
@@ -43,7 +43,8 @@ def confounds(run: Run) -> pd.DataFrame:
         < FEWEST_PEOPLE
     ):
         return pd.DataFrame(columns=["cohort", "evidence", *_METRICS])
-    for name, features in {", ".join(table.columns).capitalize(): table, MASK: None}.items():
+    listed = re.sub("^[asm]", lambda first: first[0].upper(), ", ".join(table.columns))
+    for name, features in {listed: table, MASK: None}.items():
         predictions = pd.concat(_from_confounds(run, fold, features) for fold in run.folds)
         rows += [
             {"cohort": cohort, "evidence": name}

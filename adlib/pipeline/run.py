@@ -11,28 +11,21 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 import torch
 
-from adlib.data.layout import is_simulated
 from adlib.data.splits import PERSON, make_splits
 from adlib.errors import InputError, Problems
-from adlib.explainers.explain import magnitudes
-from adlib.focus.scheme import BUILT_IN, Scheme, read_scheme
-from adlib.models.networks import build_network
-from adlib.models.resnet import ResNet10
+from adlib.focus.scheme import Scheme
 from adlib.models.training import pick_device
-from adlib.models.weights import download_medicalnet, load_trunk
-from adlib.pipeline import raw
+from adlib.pipeline import preflight, raw
 from adlib.pipeline.audit import audited_network
 from adlib.pipeline.demo import demo_study
+from adlib.pipeline.features import FeatureSource, gather_features
 from adlib.pipeline.inventory import (
-    FeatureSource,
-    check_supplied_features,
-    gather_features,
     list_scans,
     with_raw_prepared,
 )
 from adlib.pipeline.outputs import Outputs
 from adlib.pipeline.scans import automatic_voxel_size, check_raw_scans, common_box, prepare_scans
-from adlib.rows import ROWS
+from adlib.pipeline.survey import quick_sample, survey
 from adlib.store import Store
 from adlib.study import Study, read_study
 
@@ -104,7 +97,7 @@ def once_per_run(function: Function) -> Function:
 
     @wraps(function)
     def remembered(run: Run, *arguments: Hashable) -> Any:
-        if (key := (function, *arguments)) not in run.memo:
+        if (key := (function.__module__, function.__name__, *arguments)) not in run.memo:
             run.memo[key] = function(run, *arguments)
         return run.memo[key]
 
@@ -119,15 +112,20 @@ def open_run(study: str | Path | None = None, out: str | Path | None = None) -> 
     return checked_run(parsed or read_study(demo_study(store)), store, outputs)
 
 
-def check_study(path: Path) -> Run:
-    """Make every check that a run makes, and keep nothing. Raw scans are only read."""
+def check_study(path: Path, *, full: bool = False) -> Run:
+    """Make the checks that a run makes, and keep nothing. Raw scans are only read.
+
+    Unless `full`, a large study has the voxels of only some scans read. The rest have no `folder`.
+    """
     study = read_study(path)
     # The coarsest copies of the scans cost next to no disk space.
     coarse = study.model_copy(
         update={"network": study.network.model_copy(update={"voxel_mm": 16.0})}
     )
     with TemporaryDirectory() as folder:
-        return checked_run(coarse, Store(Path(folder)), Outputs(Path(folder)), prepare=False)
+        return checked_run(
+            coarse, Store(Path(folder)), Outputs(Path(folder)), prepare=False, full=full
+        )
 
 
 def _default_out(study: Study | None) -> Path:
@@ -137,16 +135,18 @@ def _default_out(study: Study | None) -> Path:
     return project / "out" / (name or "study")
 
 
-def checked_run(study: Study, store: Store, outputs: Outputs, *, prepare: bool = True) -> Run:
+def checked_run(
+    study: Study, store: Store, outputs: Outputs, *, prepare: bool = True, full: bool = True
+) -> Run:
     problems = Problems()
     with problems.gather():
-        schemes = _schemes(study)
+        schemes = preflight.schemes(study)
     with problems.gather():
         device = pick_device(study.device)
     with problems.gather():
-        medicalnet = _medicalnet(study)
+        medicalnet = preflight.medicalnet(study)
     with problems.gather():
-        _check_layer(study)
+        preflight.check_layer(study)
     if study.audit and study.audit.model:
         with problems.gather():
             audited_network(study.audit)
@@ -157,12 +157,12 @@ def checked_run(study: Study, store: Store, outputs: Outputs, *, prepare: bool =
 
     scans = scans[scans.image.notna() & (scans.segmentation.notna() | scans.raw.notna())]
     with problems.gather():
-        study = _with_simulation_marked(study, scans)
+        study = preflight.with_simulation_marked(study, scans)
     unprepared = []
     if scans.raw.notna().any():
         with problems.gather():
             raw.require_extra()
-        check_supplied_features(study, scans, problems)
+        gather_features(study, scans[scans.raw.notna() & ~scans.measure], problems)
         if prepare and not problems:  # it takes a while, so the quick checks come first
             scans, failed = with_raw_prepared(store, outputs, scans)
             unprepared = raw.failures(failed)
@@ -170,14 +170,18 @@ def checked_run(study: Study, store: Store, outputs: Outputs, *, prepare: bool =
                 left_out.columns, fill_value=0
             )
             splits = _splits_of_the_rest(study, scans, unprepared)
-    waiting, scans = scans[scans.segmentation.isna()], scans[scans.segmentation.notna()]
-    check_raw_scans(waiting, problems)
+    scans = survey(store, scans, problems)
+    # Once there is a problem to report, a long wait for more would only delay it.
+    chosen = scans if full and not (prepare and problems) else quick_sample(scans)
+    check_raw_scans(chosen[chosen.segmentation.isna()], problems)
+    chosen = chosen.dropna(subset="segmentation")
     voxel_mm = study.network.voxel_mm if study.network.voxel_mm != "auto" else 3.0
     if study.network.voxel_mm == "auto":
-        for segmentation in scans.segmentation[scans.role == "internal"][:1]:
+        for segmentation in chosen.segmentation[chosen.role == "internal"][:1]:
             with problems.gather():
                 voxel_mm = automatic_voxel_size(segmentation)
-    scans = prepare_scans(store, scans, voxel_mm, problems)
+    read, waiting = prepare_scans(store, chosen, voxel_mm, problems), scans.drop(chosen.index)
+    scans = pd.concat([read, waiting]).sort_index() if len(waiting) else read
     store.remember_digests()
     features, feature_sources = gather_features(study, scans, problems)
     problems.raise_any()
@@ -185,7 +189,7 @@ def checked_run(study: Study, store: Store, outputs: Outputs, *, prepare: bool =
         study=study,
         store=store,
         outputs=outputs,
-        scans=pd.concat([scans, waiting]) if len(waiting) else scans,
+        scans=scans,
         unprepared=unprepared,
         left_out=left_out,
         splits=splits,
@@ -193,7 +197,7 @@ def checked_run(study: Study, store: Store, outputs: Outputs, *, prepare: bool =
         feature_sources=feature_sources,
         schemes=schemes,
         voxel_mm=voxel_mm,
-        box=common_box(scans["shape"]),
+        box=common_box(read["shape"]),
         medicalnet=medicalnet,
         device=device,
     )
@@ -209,44 +213,3 @@ def _splits_of_the_rest(study: Study, scans: pd.DataFrame, unprepared: list[str]
         return make_splits(study, scans)
     except InputError as error:
         raise InputError(*unprepared, *error.args) from None
-
-
-def _check_layer(study: Study) -> None:
-    if study.lead and study.explainers.layer and not study.audit:
-        network = build_network(ROWS[study.lead].architecture, width=1)
-        try:
-            magnitudes(
-                network, torch.ones(1, 1, 32, 32, 32), "grad_cam", layer=study.explainers.layer
-            )
-        except InputError as error:
-            raise InputError(f"{study.file}: explainers.layer: {error}") from None
-
-
-def _with_simulation_marked(study: Study, scans: pd.DataFrame) -> Study:
-    """Simulated scans stay labelled as such under a study file that does not say so."""
-    cohorts = dict(study.cohorts)
-    for name, image in scans.groupby("cohort").image.first().items():
-        if is_simulated(image):
-            cohorts[name] = cohorts[name].model_copy(update={"simulated": True})
-    if len({cohort.simulated for cohort in cohorts.values()}) > 1:
-        raise InputError(
-            f"{study.file}: simulated and real cohorts are mixed. Make a study of each kind."
-        )
-    return study.model_copy(update={"cohorts": cohorts})
-
-
-def _schemes(study: Study) -> dict[str, Scheme]:
-    chosen = study.focus.scheme
-    if chosen.lower() in BUILT_IN:
-        first = {chosen.lower(): read_scheme(chosen.lower())}
-    else:
-        first = {"custom": read_scheme(study.path(chosen))}
-    return first | {name: read_scheme(name) for name in BUILT_IN}
-
-
-def _medicalnet(study: Study) -> Path | None:
-    if not study.pretrains or study.network.pretraining != "medicalnet":
-        return None
-    path = study.path(study.network.weights) if study.network.weights else download_medicalnet()
-    load_trunk(ResNet10(), path)
-    return path

@@ -12,13 +12,17 @@ from adlib.data.features import measure_features
 from adlib.data.images import Volume, read_labels
 from adlib.data.layout import find_warps, is_atlas_based
 from adlib.data.pose import rigid_pose
-from adlib.data.scans import network_input, read_head, read_scan
+from adlib.data.regions import NAMES
+from adlib.data.scans import fingerprint, network_input, read_head, read_scan_and_head
 from adlib.errors import InputError, Problems
 from adlib.parallel import map_in_threads
 from adlib.store import Store
 
 INPUT = "input.npz"
-SUMMARY = ["shape", "voxel_mm3", "extent_mm", "head_mm3", "pose", "atlas_based", "fingerprint"]
+SUMMARY = [
+    "shape", "extent_mm", "head_mm3", "pose", "atlas_based", "unknown_labels", "fingerprint",
+    "brain_fingerprint",
+]  # fmt: skip
 _SLAB_MM = 40
 
 
@@ -62,36 +66,36 @@ def prepare_scans(
         for _, kinds in scans.drop_duplicates(["cohort", "atlas_based"]).groupby("cohort")
         if len(kinds) > 1
     )
-    problems.extend(_repeats(scans))
+    problems.extend(repeats(scans, "fingerprint") + repeats(scans, "brain_fingerprint"))
     return scans.assign(warp=find_warps(scans.segmentation))
 
 
 def check_raw_scans(scans: pd.DataFrame, problems: Problems) -> None:
     """All that can be known without preparing them."""
 
-    def fingerprint(path: Path) -> str | None:
+    def read(path: Path) -> str | None:
         with problems.gather():
-            return hashlib.sha256(read_head(path).data.tobytes()).hexdigest()
+            return fingerprint(read_head(path))
         return None
 
-    found = map_in_threads(fingerprint, list(scans.raw), description="Reading raw scans")
-    problems.extend(_repeats(scans.assign(fingerprint=found)))
+    found = map_in_threads(read, list(scans.raw), description="Reading raw scans")
+    problems.extend(repeats(scans.assign(fingerprint=found), "fingerprint"))
 
 
-def _repeats(scans: pd.DataFrame) -> list[str]:
+def repeats(scans: pd.DataFrame, column: str) -> list[str]:
     return [
         f"{' and '.join(dict.fromkeys(map(str, same.raw.fillna(same.image))))}: one scan is "
         f"listed {len(same)} times (for {', '.join(map(repr, same.participant_id))}), so it could "
         "be in two splits. Give each row its own scan; check that the path names every column it "
         "needs."
-        for _, same in scans[scans.fingerprint.duplicated(keep=False)].groupby("fingerprint")
+        for _, same in scans[scans[column].duplicated(keep=False)].groupby(column)
     ]
 
 
 def _prepared_scan(
     folder: Path, image: Path, segmentation: Path, mask: Path | None, measure: bool, voxel_mm: float
 ) -> None:
-    scan = read_scan(image, segmentation, mask)
+    scan, head = read_scan_and_head(image, segmentation, mask)
     coarse = network_input(scan, voxel_mm)
     coarse.save(folder / INPUT)
     np.savez_compressed(folder / "labels.npz", data=scan.labels, affine=scan.affine)
@@ -103,12 +107,16 @@ def _prepared_scan(
     pose = rigid_pose(labels)
     summary = {
         "shape": coarse.image.shape,
-        "voxel_mm3": voxel_mm3,
         "extent_mm": np.multiply(scan.image.shape, labels.spacing).tolist(),
         "head_mm3": scan.brain.sum() * voxel_mm3,
         "pose": None if pose is None else pose.tolist(),
         "atlas_based": bool(atlas_based),
-        "fingerprint": hashlib.sha256(scan.image.tobytes()).hexdigest(),
+        "unknown_labels": sorted(
+            {*np.flatnonzero(np.bincount(scan.labels.ravel())).tolist()} - {0, *NAMES}
+        ),
+        "fingerprint": fingerprint(head),
+        # One copy of a scan may be skull-stripped and another not.
+        "brain_fingerprint": hashlib.sha256(scan.image.tobytes()).hexdigest(),
     }
     (folder / "summary.json").write_text(json.dumps(summary))
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from adlib.code_digest import versions
 from adlib.data.warps import WARP_FILE
 from adlib.parallel import map_in_threads
 from adlib.pipeline.raw import EXTRA, has_extra
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import stored_labels
-from adlib.store import versions
 
 
 def whole_brains(run: Run) -> pd.DataFrame:

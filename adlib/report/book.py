@@ -10,15 +10,15 @@ from pathlib import Path
 
 import yaml
 
+from adlib.code_digest import PACKAGE
 from adlib.errors import BuildError
-from adlib.pipeline.exports import TABLES, write_table
-from adlib.pipeline.groups import export_maps
+from adlib.pipeline.exports import TABLES, table_file
+from adlib.pipeline.groups import map_files
 from adlib.pipeline.performance import fitted_models
 from adlib.pipeline.run import Run
 from adlib.report.execute import NOTEBOOK, executed_notebooks, seconds
 from adlib.report.methods import data_credits
 from adlib.report.provenance import manifest, provenance
-from adlib.store import PACKAGE
 
 # A wheel carries the notebooks inside the package; a checkout has them beside it.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
@@ -37,7 +37,7 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
     pages = [contents["root"], *(chapter["file"] for chapter in contents["chapters"])]
     # With the slow work done first, the notebooks only show it, and can run side by side.
     start = time.perf_counter()
-    tables = {name: table(run) for name, table in TABLES.items()}
+    results = {f"{name}.csv": table_file(run, name) for name in TABLES} | map_files(run)
     computing = round(time.perf_counter() - start, 1)
     paths = {page: template / f"notebooks/{page}.ipynb" for page in pages}
     if run.study.audit:
@@ -51,16 +51,13 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
         files=files,
         config=_config(run, template),
     )
-    # The notebooks write these too, but one that was not executed again has not.
-    for name, table in tables.items():
-        write_table(run, name, table)
-    export_maps(run)
     record = provenance(run) | {"seconds": {page: seconds(f) for page, f in notebooks.items()}}
     record["seconds_before_notebooks"] = computing
     run.outputs.write(
         {f"html/{name}": path.read_bytes() for name, path in _files(site / "_build/html").items()}
+        | results
         | {_PROVENANCE: _json(record), _MANIFEST: _json(manifest(run))},
-        replacing="html",
+        replacing=["html", "maps"],
     )
     return run.outputs.folder / _INDEX
 

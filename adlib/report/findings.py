@@ -144,3 +144,28 @@ def shared_numbers(run: Run) -> str:
     if not (shared := people[people.duplicated()].nunique()):
         return ""
     return f"More than one cohort uses {count(shared, 'identifier')}, taken to be different people."
+
+
+def input_warnings(run: Run) -> list[str]:
+    said = []
+    for cohort, source in run.feature_sources.items():
+        if doubtful := (source.heads.BrainSegVol / source.heads.eTIV > 0.9).sum():
+            said.append(
+                f"In {count(doubtful, 'scan')} of {cohort} the brain fills over 90% of eTIV, "
+                "which suggests a failed Talairach registration."
+            )
+    if unknown := sorted(set(run.scans.unknown_labels.explode().dropna())):
+        said.append(
+            f"The segmentations hold labels that FreeSurfer's aseg and aparc lack "
+            f"({', '.join(map(str, unknown[:10]))}{', …' * (len(unknown) > 10)}). Each is kept as "
+            "a region, under its number."
+        )
+    return said
+
+
+def left_out(run: Run) -> list[str]:
+    return [
+        f"{cohort}: {rows} left out. {reason}."
+        for cohort, reasons in run.left_out.items()
+        for reason, rows in reasons[reasons > 0].items()
+    ]

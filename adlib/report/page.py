@@ -2,6 +2,8 @@
 
 import ast
 import io
+import os
+import pickle
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -14,6 +16,7 @@ from matplotlib.figure import Figure
 from adlib.errors import InputError, Problems, suggestion
 from adlib.pipeline.run import Run, open_run
 
+OPEN_RUN = "ADLIB_OPEN_RUN"  # in its kernels' environment, `adlib run` names the run it has open
 _SOURCES = {"simulated": "Simulated data", "real": "Real data", "published": "Published"}
 
 
@@ -78,6 +81,8 @@ def open_page(*, study: str | Path | None, out: str | Path | None) -> Page:
     )
     if problems:
         raise InputError(*problems)
+    if frozen := os.environ.get(OPEN_RUN):
+        return Page(pickle.loads(Path(frozen).read_bytes()))
     return Page(open_run(study, out))
 
 

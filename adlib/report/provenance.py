@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from adlib.code_digest import versions
 from adlib.data.layout import KINDS
 from adlib.pipeline.inputs import with_inputs
 from adlib.pipeline.networks import CHECKPOINT, Net, read_checkpoint, trained_network, training_sets
 from adlib.pipeline.raw import EXTRA
 from adlib.pipeline.run import Run
 from adlib.rows import AUDITED, DENSENET
-from adlib.store import versions
 
 FORMAT_VERSION = 1
 _PACKAGES = (
@@ -39,8 +39,10 @@ def input_digests(run: Run) -> dict[str, str]:
     digests = {}
     for name, scans in run.scans.groupby("cohort", sort=False):
         cohort = run.study.cohorts[name]
-        for kind in ("table", "volumes"):
-            if written := getattr(cohort, kind):
+        joined = {f"joined table {n}": path for n, path in enumerate(cohort.join, start=1)}
+        named = {"table": cohort.table, "images": cohort.images, "volumes": cohort.volumes}
+        for kind, written in (named | joined).items():
+            if written:
                 digests[f"{name}: {kind}"] = run.store.digest(run.study.path(written))
         for kind in (*KINDS, "raw", "warp"):
             if scans[kind].notna().any():

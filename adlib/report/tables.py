@@ -86,7 +86,7 @@ def inputs(run: Run) -> pd.DataFrame:
         )
         rows.append(
             {
-                "Cohort": cohort,
+                "Cohort": Cell(cohort, f"read as {scans.origin.iloc[0]}"),
                 "Image": Cell("raw T1", "prepared here")
                 if raw
                 else Cell(name, correction)

@@ -1,0 +1,41 @@
+"""Kernels that each run several notebooks, since loading the libraries takes most of one's time."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from secrets import token_hex
+
+from jupyter_client.asynchronous import AsyncKernelClient
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import KernelManager
+
+
+class Kernels(ExitStack):
+    """They run this interpreter, whatever kernels the user has registered. `folder` is private."""
+
+    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
+        super().__init__()
+        self._folder, self._environment = folder, os.environ | environment
+        self._idle: list[KernelManager] = []
+
+    @contextmanager
+    def borrow(self) -> Iterator[KernelManager]:
+        try:
+            kernel = self._idle.pop()
+        except IndexError:
+            kernel = self._start()
+        yield kernel
+        self._idle.append(kernel)
+
+    def _start(self) -> KernelManager:
+        kernel = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+        kernel.client_factory = AsyncKernelClient
+        if sys.platform != "win32":
+            # Cluster nodes are shared. Unlike a port, a private folder's sockets are ours alone.
+            kernel.transport, kernel.ip = "ipc", str(self._folder / token_hex(3))
+        no_history = ["--HistoryManager.enabled=False"]
+        kernel.start_kernel(env=self._environment, cwd=self._folder, extra_arguments=no_history)
+        self.callback(kernel.shutdown_kernel, now=True)
+        return kernel
