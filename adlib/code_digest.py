@@ -23,8 +23,8 @@ _NUMERICAL = (
 )
 # These reach a job through its arguments, or cannot change its result.
 _NOT_A_JOBS_CODE = {
-    "code_digest", "errors", "parallel", "pipeline", "progress", "seals", "settings", "store",
-    "study",
+    "cluster", "code_digest", "errors", "parallel", "pipeline", "progress", "seals", "settings",
+    "store", "study",
 }  # fmt: skip
 _PARSING = Lock()  # ast.parse is not thread-safe in Python 3.11
 

@@ -14,21 +14,31 @@ _worker = local()
 
 
 def map_in_threads(
-    function: Callable[..., Any], *columns: Sequence, description: str, at_most: int | None = None
+    function: Callable[..., Any],
+    *columns: Sequence,
+    description: str,
+    at_most: int | None = None,
+    waiting: int = 0,
 ) -> list:
-    """As `map`. Decompression and array arithmetic release the GIL, so threads are enough."""
+    """As `map`. Decompression and array arithmetic release the GIL, so threads are enough.
+
+    Each job gets one core, or with `at_most` its share of them, however many jobs there are: sums
+    depend on that number. `waiting` is how many may run at once if they only wait for others.
+    """
     cores, jobs = torch.get_num_threads(), len(columns[0])
-    workers = min(cores, jobs, at_most or cores)
-    if workers <= 1 or hasattr(_worker, "stop"):
+    workers = min(cores, at_most or cores)
+    if max(workers, waiting) <= 1 or hasattr(_worker, "stop"):
         return list(progress(map(function, *columns), description, total=jobs))
     stop = Event()
-    torch.set_num_threads(cores // workers)  # or each job would start a thread on every core too
+
+    def start() -> None:
+        _worker.stop = stop
+        torch.set_num_threads(cores // workers)  # or each job would start a thread on every core
+
     try:
         with (
             threadpool_limits(cores // workers),
-            ThreadPoolExecutor(
-                workers, initializer=setattr, initargs=(_worker, "stop", stop)
-            ) as pool,
+            ThreadPoolExecutor(waiting or workers, initializer=start) as pool,
         ):
             try:
                 return list(progress(pool.map(function, *columns), description, total=jobs))

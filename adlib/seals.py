@@ -29,15 +29,15 @@ def stamped_digest(path: Path, known: list | None = None) -> list:
         return [hashlib.file_digest(file, "sha256").hexdigest(), *stamps]
 
 
-def seal(folder: Path) -> str:
-    """Record what the folder holds, and return a digest of it all."""
+def seal(folder: Path) -> None:
+    """Record what the folder holds."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {path.relative_to(folder).as_posix(): stamped_digest(path) for path in paths}
-    return _write_seal(folder, files)
+    _write_seal(folder, files)
 
 
 def sealed_digest(folder: Path) -> str | None:
-    """As `seal` returned it; None if the folder is absent, or any of its files has changed."""
+    """A digest of all that was sealed; None if the folder is absent, or any of it has changed."""
     try:
         record = json.loads((folder / SEAL).read_bytes())
         files = {name: stamped_digest(folder / name, was) for name, was in record["files"].items()}
@@ -51,9 +51,8 @@ def sealed_digest(folder: Path) -> str | None:
     return record["digest"]
 
 
-def _write_seal(folder: Path, files: dict[str, list]) -> str:
+def _write_seal(folder: Path, files: dict[str, list]) -> None:
     write_atomically(folder / SEAL, json.dumps({"digest": _digest(files), "files": files}).encode())
-    return _digest(files)
 
 
 def _digest(files: dict[str, list]) -> str:

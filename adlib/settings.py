@@ -89,7 +89,7 @@ class Controls(Section):
     shuffled: bool = True
     networks: Annotated[Literal["lead", "all"], AnyCase] = "all"
     nulls: int = Field(999, ge=99, le=9999)
-    planted: int = Field(100, ge=0, le=10_000)
+    planted: int = Field(180, ge=0, le=10_000)
 
     @field_validator("planted")
     @classmethod
@@ -102,6 +102,32 @@ class Controls(Section):
 class Verdict(Section):
     explainer: Annotated[Method, AnyCase] = "saliency"
     scheme: Annotated[Literal["paper", "literature", "custom"] | None, AnyCase] = None
+
+
+Word = Annotated[str, Field(pattern=r"^[\w.:,@+-]+$")]  # it goes into a job script
+
+
+class Cluster(Section):
+    """A Dask `scheduler`, or a SLURM `queue` to start `workers` on."""
+
+    scheduler: str | None = None
+    queue: Word | None = None
+    workers: int = Field(4, ge=1, le=1000)
+    gpu: bool = True
+    cores: Count = 8
+    memory: Word = "32GB"
+    walltime: Word = "12:00:00"
+    account: Word | None = None
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if self.scheduler and self.queue:
+            raise ValueError("give `scheduler` or `queue`, not both")
+        return self
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.scheduler or self.queue)
 
 
 class Audit(Section):

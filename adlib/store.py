@@ -2,11 +2,12 @@
 
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,21 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from adlib.code_digest import code_digest, short_hash
-from adlib.errors import InputError
+from adlib.errors import BuildError, InputError
+from adlib.parallel import map_in_threads
 from adlib.seals import seal, sealed_digest, stamped_digest, write_atomically
 
 
+class Elsewhere(Protocol):
+    slots: int
+
+    def run(self, folder: Path, compute: Callable[..., object], inputs: dict[str, Any]) -> None:
+        """Call `fill` in another process."""
+
+
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, workers: Elsewhere | None = None) -> None:
+        self.root, self.workers = root, workers
         root.mkdir(parents=True, exist_ok=True)
         self._memo_file = root / "digests.json"
         self._memo: dict[str, list] = {}
@@ -41,16 +50,27 @@ class Store:
         folder = self.root / compute.__name__.strip("_") / key
         if not self._content(folder):
             folder.parent.mkdir(exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):
-                if not self._content(folder):
-                    self._fill(folder, compute, {**inputs, **unkeyed})
+            (self.workers.run if self.workers else fill)(folder, compute, {**inputs, **unkeyed})
+            if not self._content(folder):
+                raise BuildError(f"{folder}: this was computed, but cannot be read back.")
         return folder
 
-    def _fill(self, folder: Path, compute: Callable[..., object], inputs: dict[str, Any]) -> None:
-        work = folder.with_suffix(".work")
-        work.mkdir(exist_ok=True)
-        self._contents[folder] = make_sealed(folder, work, lambda draft: compute(draft, **inputs))
-        shutil.rmtree(work, ignore_errors=True)
+    def map(
+        self,
+        job: Callable[[Any], Any],
+        items: Sequence,
+        description: str,
+        at_most: int | None = None,
+    ) -> list:
+        """Independent jobs at once: `at_most` on this machine, or as many as workers can take."""
+        waiting = self.workers.slots if self.workers else 0
+        return map_in_threads(job, items, description=description, at_most=at_most, waiting=waiting)
+
+    def local(self) -> "Store":
+        """The same store, for jobs that must run in this process."""
+        twin = copy(self)
+        twin.workers = None
+        return twin
 
     def _content(self, folder: Path) -> str | None:
         if folder not in self._contents and (digest := sealed_digest(folder)):
@@ -85,20 +105,29 @@ class Store:
             write_atomically(self._memo_file, json.dumps(self._memo).encode())
 
 
-def make_sealed(folder: Path, work: Path, fill: Callable[[Path], object]) -> str:
-    """Fill a draft in `work`, and put it in `folder`'s place once it is whole."""
+def fill(folder: Path, compute: Callable[..., object], inputs: dict[str, Any]) -> None:
+    with FileLock(folder.with_suffix(".lock")):
+        fill_once(folder, lambda draft: compute(draft, **inputs))
+
+
+def fill_once(folder: Path, compute: Callable[[Path], object]) -> None:
+    """Unless the folder is there and sound, fill a draft, and move it there once it is whole."""
+    if sealed_digest(folder):
+        return
+    work = folder.with_suffix(".work")
+    work.mkdir(exist_ok=True)
     for stale in work.glob("draft-*"):  # from a job that was killed
         shutil.rmtree(stale, ignore_errors=True)
     draft = Path(mkdtemp(prefix="draft-", dir=work))
     try:
         draft.chmod(work.stat().st_mode)
-        fill(draft)
-        digest = seal(draft)
+        compute(draft)
+        seal(draft)
         shutil.rmtree(folder, ignore_errors=True)
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return digest
+    shutil.rmtree(work, ignore_errors=True)
 
 
 def progress_folder(draft: Path) -> Path:

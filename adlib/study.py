@@ -17,6 +17,7 @@ from adlib.settings import (
     AnyCase,
     Audit,
     Augmentation,
+    Cluster,
     Controls,
     DenseNet,
     Explainers,
@@ -93,6 +94,8 @@ class Study(Section):
     controls: Controls = Controls.model_validate({})
     verdict: Verdict = Verdict.model_validate({})
     subgroups: Names = ()
+    # Where a job runs is no part of a result, and its address is not for publishing.
+    cluster: Cluster = Field(Cluster.model_validate({}), exclude=True)
     audit: Audit | None = None
     cohorts: dict[str, Cohort]
     file: Path = Field(exclude=True)
@@ -261,7 +264,7 @@ def _explain(fault: ErrorDetails) -> str:
 
 def _keys() -> Iterator[str]:
     for name, field in Study.model_fields.items():
-        if not field.exclude:
+        if name != "file":
             yield name
         if isinstance(field.default, Section):
             yield from (f"{name}.{key}" for key in type(field.default).model_fields)

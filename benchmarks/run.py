@@ -25,9 +25,9 @@ from adlib.data.images import Volume
 from adlib.data.pose import rigid_pose
 from adlib.data.scans import read_scan
 from adlib.metrics import summarise
+from adlib.models.devices import to_device
 from adlib.models.networks import build_network
 from adlib.models.resnet import ResNet10
-from adlib.models.training import to_device
 
 DEFAULT_SCANS = Path(__file__).parents[2] / "shared/data/oasis1-fastsurfer"
 

@@ -65,7 +65,7 @@ class Brains:
             for null, volume in zip(self.nulls, volumes, strict=True)
             if with_nulls
         ]
-        return study_of(medians, pd.Series(nulls, dtype=object))
+        return study_of(medians, nulls.__getitem__)
 
     def random_maps(self, rng, weighting, shared):
         """Smooth and positive. Everyone has `shared` of the variance in common."""

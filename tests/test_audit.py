@@ -36,7 +36,7 @@ class Reader(torch.nn.Module):
         self.fc = torch.nn.Linear(21 * 24 * 21, 2)
 
     def forward(self, x):
-        return self.fc(torch.relu(self.conv(x)).flatten(1))
+        return self.fc(self.conv(x).flatten(1))
 """
 
 

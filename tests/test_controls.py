@@ -76,7 +76,7 @@ def test_every_score_carries_its_controls(run):
     ]
     assert set(focus.seeds["3D ResNet"]) == {2} and set(focus.seeds["Seg-pretrained"]) == {1}
     assert (
-        focus.shuffled["3D ResNet", "saliency"].notna().all()
+        focus.shuffled["3D ResNet"]["saliency"].notna().all()
         and focus.shuffled["Seg-pretrained"].isna().all()
     )
     choices = export(run, "tables/sensitivity").query("statistic == 'median' and top == 2")

@@ -10,8 +10,8 @@ from adlib.data.images import Volume, read_labels
 from adlib.data.parcellation import Parcellation
 from adlib.data.scans import network_input, read_scan
 from adlib.focus.aggregation import scaled_medians
+from adlib.models.devices import to_device
 from adlib.models.inputs import channels
-from adlib.models.training import to_device
 from adlib.pipeline import evidence
 from adlib.pipeline.exports import TABLES, export
 from adlib.pipeline.networks import Net, read_checkpoint, trained_network

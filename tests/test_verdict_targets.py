@@ -56,7 +56,7 @@ def test_intervals_cover_the_truth(brains, weighting):
 
 @pytest.mark.parametrize("truth", ["AD regions", "decoy"])
 def test_only_the_planted_disease_earns_a_verdict(tmp_path, truth):
-    run = open_run(planted_study(tmp_path / "study", truth, 100), tmp_path / "out")
+    run = open_run(planted_study(tmp_path / "study", truth, 180), tmp_path / "out")
     table = pd.DataFrame(recovered(run, truth))
     print("", table.to_string(), sep="\n")
     assert table.auroc[0] >= 0.85 and (table.verdict[0] == ABOVE) == (truth != "decoy")

@@ -1,5 +1,7 @@
 """Volumetric features, named `<structure>_<measure>`, and when two scans' can be compared."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -18,11 +20,16 @@ _FASTSURFER_WHITE_MATTER = 105
 _NOT_FROM_AN_ATLAS = ["Left-choroid-plexus", "Right-choroid-plexus", "WM-hypointensities"]
 
 
-def flatten(stats: pd.DataFrame) -> dict[str, float]:
+def flatten(stats: pd.DataFrame) -> pd.Series:
     """One scan's features, from its stats table."""
-    measures = stats.columns.tolist()
-    names = [f"{region}_{measure}" for region in stats.index.tolist() for measure in measures]
-    return dict(zip(names, stats.to_numpy().ravel().tolist(), strict=True))
+    names = _names(tuple(stats.index.tolist()), tuple(stats.columns.tolist()))
+    return pd.Series(stats.to_numpy().ravel(), names)
+
+
+@cache
+def _names(structures: tuple[str, ...], measures: tuple[str, ...]) -> pd.Index:
+    """Thousands of scans share one copy."""
+    return pd.Index([f"{structure}_{measure}" for structure in structures for measure in measures])
 
 
 def measure_features(scan: Scan, *, atlas_based: bool = False) -> dict[str, float]:

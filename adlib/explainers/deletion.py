@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from adlib.models.logits import batch_size, class_logits, probabilities
+from adlib.models.devices import batch_size
+from adlib.models.logits import class_logits, probabilities
 
 # Of the labelled brain's volume.
 SHARES = (0.0, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)

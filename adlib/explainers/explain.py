@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from inspect import signature
 from itertools import chain
 from typing import Any
@@ -11,9 +12,11 @@ import torch
 from torch import nn
 
 from adlib.errors import InputError
+from adlib.explainers.convolutions import QuickConvolutions
 from adlib.explainers.grad_cam import grad_cam, guided_grad_cam
 from adlib.explainers.gradients import integrated_gradients, saliency, smoothgrad
 from adlib.explainers.occlusion import occlusion
+from adlib.models.devices import full_precision
 
 METHODS: dict[str, Callable[..., torch.Tensor]] = {
     "saliency": saliency,
@@ -79,7 +82,9 @@ def _explain(
     try:
         with torch.inference_mode(False), torch.enable_grad():
             inputs = _as_the_model_takes(model, volumes)
-            maps = METHODS[method](model.eval(), inputs, _classes(target, inputs), **options)
+            quick = nullcontext() if method == "occlusion" else QuickConvolutions()
+            with full_precision(inputs.device), quick:
+                maps = METHODS[method](model.eval(), inputs, _classes(target, inputs), **options)
     finally:
         for module, training in modes.items():
             module.training = training

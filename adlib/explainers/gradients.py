@@ -5,7 +5,8 @@ import torch
 from torch import nn
 
 from adlib.errors import InputError
-from adlib.models.logits import batch_size, chosen_classes, class_logits, target_logit
+from adlib.models.devices import batch_size
+from adlib.models.logits import chosen_classes, class_logits, target_logit
 
 
 def saliency(model: nn.Module, volumes: torch.Tensor, target: torch.Tensor | None) -> torch.Tensor:

@@ -1,6 +1,7 @@
 """Occlusion sensitivity (Zeiler and Fergus 2014)."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -8,9 +9,14 @@ import torch
 from torch import nn
 
 from adlib.errors import InputError
-from adlib.models.logits import batch_size, chosen_classes, class_logits, probabilities
+from adlib.explainers.incremental import Incremental
+from adlib.explainers.patches import boxes, empty
+from adlib.explainers.tracing import UntraceableError
+from adlib.models.devices import batch_size, in_batches
+from adlib.models.logits import chosen_classes, class_logits, probabilities
 
 Window = tuple[slice, ...]
+_FEWEST_TO_TRACE = 8
 
 
 @torch.no_grad()
@@ -39,28 +45,61 @@ def occlusion(
         chosen = int(chosen_classes(logits, None if target is None else target[index, None]))
         # Filling a cube that already holds `fill` changes nothing, and most of a scan is empty.
         differs = (volume != fill).cpu().numpy()
-        needed = [window for window in windows if differs[window].any()]
-        drops = probabilities(logits)[0, chosen] - _occluded(model, volume, needed, fill)[:, chosen]
+        if not (needed := [window for window in windows if differs[window].any()]):
+            continue
+        before, after = _occluded(model, volume, logits, needed, fill)
+        drops = probabilities(before)[0, chosen] - probabilities(after)[:, chosen]
         for window, drop in zip(needed, drops if signed else drops.abs(), strict=True):
             total[window] += drop
     return (maps / covers).to(volumes.dtype)
 
 
 def _occluded(
+    model: nn.Module, volume: torch.Tensor, logits: torch.Tensor, windows: list[Window], fill: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The logits of the scan, and of a copy with each window filled, by one kind of arithmetic."""
+    if len(windows) > _FEWEST_TO_TRACE:
+        with suppress(UntraceableError):
+            before, after = _incrementally(model, volume, windows, fill)
+            # A network might do something that its trace does not show.
+            strongest = int((after - before).abs().sum(dim=1).argmax())
+            expected = _plainly(model, volume, [windows[strongest]], fill)[0]
+            tolerance = 1e-5 * logits.abs().max() + 1e-3 * (expected - logits).abs().max()
+            if (after[strongest] - expected).abs().max() <= tolerance:
+                return before, after
+    return logits, _plainly(model, volume, windows, fill)
+
+
+def _plainly(
     model: nn.Module, volume: torch.Tensor, windows: list[Window], fill: float
 ) -> torch.Tensor:
-    """The class probabilities with each window filled."""
-    batch = batch_size(volume)
-    results = []
-    for start in range(0, len(windows), batch):
-        some = windows[start : start + batch]
+    def logits(some: Sequence[Window]) -> torch.Tensor:
         copies = volume.repeat(len(some), 1, 1, 1, 1)
         for copy, window in zip(copies, some, strict=True):
             copy[window] = fill
-        results.append(probabilities(class_logits(model(copies), len(some))))
-    return (
-        torch.cat(results) if results else probabilities(class_logits(model(volume[None]), 1))[:0]
-    )
+        return class_logits(model(copies), len(some))
+
+    return torch.cat(in_batches(logits, windows, batch_size(volume)))
+
+
+def _incrementally(
+    model: nn.Module, volume: torch.Tensor, windows: list[Window], fill: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    network, shape = Incremental(model, volume), np.array(volume.shape[1:])
+    low, high = np.array([[(s.start, s.stop) for s in w[1:]] for w in windows]).transpose(2, 0, 1)
+
+    def logits(some: Sequence[int]) -> torch.Tensor:
+        corners, size = boxes(low[some], high[some], shape)
+        values = empty(volume.expand(len(some), -1, -1, -1, -1), len(volume), size)
+        for copy, corner, start, end in zip(values, corners, low[some], high[some], strict=True):
+            copy[:] = volume[:, *map(slice, corner, corner + size)]
+            copy[:, *map(slice, start - corner, end - corner)] = fill
+        return class_logits(network(values, corners), len(some))
+
+    # Cubes that meet the strides alike have boxes of one size, so a batch of them wastes least.
+    order = np.lexsort((low % 4).T)
+    found = torch.cat(in_batches(logits, order, 2 * batch_size(volume)))
+    return class_logits(network.unchanged, 1), found[order.argsort()]
 
 
 def _windows(

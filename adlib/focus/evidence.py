@@ -1,6 +1,8 @@
 """A DF score with its uncertainty: resampled people, null maps and paired differences."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,12 +33,12 @@ class Explained:
     """One set of maps, reduced to regions.
 
     `medians` has a row for each scan. Under the same index, `scans` has its `person`, its `group`
-    (TP and TN are scored) and its `weight`. `nulls` holds (shifts, regions) medians for each scan.
+    (TP and TN are scored) and its `weight`. `nulls` reads one scan's (shifts, regions) medians.
     """
 
     medians: pd.DataFrame
     scans: pd.DataFrame
-    nulls: pd.Series | None = None
+    nulls: Callable[[Any], np.ndarray] | None = None
 
     def only(self, other: "Explained") -> "Explained":
         """On the scans and regions that the other has too."""
@@ -70,7 +72,9 @@ class Explained:
     def null_means(self) -> np.ndarray:
         assert self.nulls is not None
         totals, counts = np.zeros(1), np.zeros(1)
-        for weights, nulls in zip(self._weights().T, self.nulls[self.scans.index], strict=True):
+        for weights, nulls in zip(
+            self._weights().T, map(self.nulls, self.scans.index), strict=True
+        ):
             totals = totals + np.multiply.outer(weights, np.nan_to_num(nulls))
             counts = counts + np.multiply.outer(weights, ~np.isnan(nulls[:1]))
         with np.errstate(invalid="ignore"):

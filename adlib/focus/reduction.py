@@ -68,7 +68,8 @@ def read_rows(folder: Path) -> list[dict[str, dict[str, float]]]:
     return json.loads((folder / _ROWS).read_bytes())
 
 
-def read_nulls(folder: Path, place: int, regions: pd.Index) -> np.ndarray:
+def read_nulls(stored: tuple[Path, int], regions: pd.Index) -> np.ndarray:
+    folder, place = stored
     with np.load(folder / f"nulls{place}.npz") as arrays:
         table = pd.DataFrame(
             arrays["medians"], columns=[name_of(i) for i in arrays["ids"].tolist()]

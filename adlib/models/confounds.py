@@ -12,7 +12,7 @@ from adlib.data.images import Volume
 from adlib.data.sampling import resample
 from adlib.data.scans import Scan
 
-_MASK_MM, _MASK_SHAPE = 6.0, (30, 36, 30)
+_MASK_MM, _MASK_SHAPE = 8.0, (22, 27, 22)
 
 
 def mask_features(scan: Scan) -> np.ndarray:

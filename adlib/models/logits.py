@@ -4,13 +4,6 @@ import torch
 
 from adlib.errors import InputError
 
-_VOXELS_AT_ONCE = {"cpu": 2**21, "cuda": 2**24}
-
-
-def batch_size(volume: torch.Tensor) -> int:
-    """How many such volumes to pass at once. Small ones take a third of the time in batches."""
-    return max(_VOXELS_AT_ONCE.get(volume.device.type, 2**21) // volume.numel(), 1)
-
 
 def class_logits(output: object, scans: int) -> torch.Tensor:
     """(N, classes). One logit for each scan is taken as that of class 1 against class 0."""

@@ -15,26 +15,19 @@ from torch.optim.swa_utils import update_bn
 from torch.utils.data import DataLoader, Dataset
 
 from adlib.errors import InputError
+from adlib.models.devices import (
+    full_precision,
+    mixed_precision,
+    needs_scaling,
+    prefetched,
+    to_device,
+)
 from adlib.models.resuming import TrainingState
 from adlib.parallel import stop_if_abandoned
 from adlib.progress import progress
 from adlib.settings import Training
 
 _REFIT_BATCHES = 4
-
-
-def pick_device(setting: str) -> torch.device:
-    if setting == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            "`device: cuda` is set, but PyTorch finds no GPU. Install a CUDA build of PyTorch, or "
-            "set `device: auto`."
-        )
-    return torch.device("cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def to_device(model: nn.Module, device: torch.device) -> None:
-    # Channels-last halves the time of a 3D convolution on the CPU.
-    model.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
 def fit(
@@ -63,21 +56,22 @@ def fit(
         if settings.schedule == "one_cycle"
         else torch.optim.lr_scheduler.ConstantLR(optimiser, factor=1)
     )
-    state = TrainingState([model, optimiser, schedule], shuffling, rng, resume)
+    scaler = torch.GradScaler(device.type, enabled=needs_scaling(device))
+    state = TrainingState([model, optimiser, schedule, scaler], shuffling, rng, resume)
     state.restore()
     with progress(None, description, total=steps - len(state.history) * len(batches)) as bar:
         for epoch in range(len(state.history) + 1, settings.epochs + 1):
             model.train()
             total, seen = torch.zeros((), device=device), 0
-            for volumes, targets in batches:
+            for volumes, targets in prefetched(batches, device):
                 stop_if_abandoned()
-                volumes = volumes.to(device)
-                loss = cross_entropy(
-                    model(augment(volumes, rng) if augment else volumes), targets.to(device)
-                )
+                volumes = augment(volumes, rng) if augment else volumes
+                with mixed_precision(device):
+                    loss = cross_entropy(model(volumes), targets)
                 optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
+                scaler.scale(loss).backward()
+                scaler.step(optimiser)
+                scaler.update()
                 schedule.step()
                 total, seen = total + loss.detach() * len(volumes), seen + len(volumes)
                 bar.update()
@@ -120,6 +114,7 @@ def infer(model: nn.Module, dataset: Dataset, batch_size: int) -> tuple[torch.Te
     device = next(model.eval().parameters()).device
     # Without its own generator, a loader draws from the one that another thread is seeding.
     batches = DataLoader(dataset, batch_size, generator=torch.Generator())
-    pairs = [(model(x.to(device)).cpu(), y) for x, y in batches]
+    with full_precision(device):
+        pairs = [(model(x).cpu(), y.cpu()) for x, y in prefetched(batches, device)]
     logits, targets = map(torch.cat, zip(*pairs, strict=True))
     return logits, targets

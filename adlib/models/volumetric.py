@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import mutual_info_classif
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
+
+from adlib.models.information import information
 
 
 def _imputer() -> SimpleImputer:
@@ -37,8 +38,8 @@ def probability_of_ad(pipeline: Pipeline, features: pd.DataFrame) -> np.ndarray:
 
 def mutual_information(features: pd.DataFrame, is_ad: np.ndarray, seed: int) -> pd.Series:
     """In nats. Constant features are left out: the estimator's jitter would give them a score."""
-    varying = features.loc[:, features.nunique() > 1]
+    varying = features.loc[:, features.max() > features.min()]
     if varying.empty or len(is_ad) < 3:  # the estimator needs a neighbour in the same class
         return pd.Series(dtype=float)
-    values = mutual_info_classif(_imputer().fit_transform(varying), is_ad, random_state=seed)
-    return pd.Series(values, varying.columns)
+    values = varying.fillna(varying.median()).to_numpy(float)
+    return pd.Series(information(values, is_ad, seed), varying.columns)

@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 import torch
 
+from adlib.models.devices import to_device
 from adlib.models.networks import build_network
-from adlib.models.training import to_device
 from adlib.pipeline.networks import folds_of
 from adlib.pipeline.run import Run
 from adlib.pipeline.scans import automatic_voxel_size
@@ -19,7 +19,7 @@ _HEAD_MM = 150, 180, 150  # for raw scans, whose brains are not found yet
 _FORWARD = 1 / 3  # of a pass forwards and back
 # Seconds on one core.
 _RAW_SCAN, _REGISTRATION, _VOXEL_READ, _MAP, _VOXEL_RANKED = 60, 15, 1.5e-8, 0.02, 6e-8
-_PLANTED_PERSON, _BOOK = 2.5, 80
+_PLANTED_PERSON, _BOOK = 1.4, 80
 _LIBRARIES = 2.2e9  # bytes, in the command and its kernels
 
 
@@ -85,7 +85,7 @@ def estimate(run: Run) -> Cost:
             passes[architecture] = _timed_pass(architecture, width, shape.astype(int), run.device)
         one, (networks, count, maps) = passes[architecture], _counts(run, model, extent)
         seconds += count * one.seconds + maps * per_map
-        at_once = cores if run.side_by_side else 1
+        at_once = run.networks_at_once or cores
         held = 1.5 * study.training.batch_size * one.activations + 5 * one.weights
         memory = max(memory, at_once * held)
         nulls = (

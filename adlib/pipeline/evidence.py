@@ -84,8 +84,8 @@ def explained(run: Run, maps: Maps, statistic: str = "median") -> Explained:
 
 def _with_nulls(run: Run, maps: Maps) -> Explained:
     own = explained(run, maps)
-    places = stored(run, maps)[own.medians.index]
-    return replace(own, nulls=places.map(lambda at: read_nulls(at[0], at[1], own.medians.columns)))
+    places = stored(run, maps)
+    return replace(own, nulls=lambda scan: read_nulls(places[scan], own.medians.columns))
 
 
 @once_per_run

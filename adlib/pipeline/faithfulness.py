@@ -11,7 +11,6 @@ from scipy import stats
 from adlib.data.regions import name_of
 from adlib.explainers.deletion import SHARES, deletion_curve, mean_height
 from adlib.focus.reduction import read_map
-from adlib.parallel import map_in_threads
 from adlib.pipeline.maps import Maps, network_input, region_table, sampled_scans, stored
 from adlib.pipeline.networks import RANDOM, Net, load_network, trained_network
 from adlib.pipeline.run import Run, once_per_run
@@ -56,9 +55,8 @@ def _curves(run: Run, model: str) -> pd.DataFrame:
         )
         return pd.read_csv(folder / "curves.csv", index_col=0).set_axis(SHARES, axis=1)
 
-    at_most = None if run.side_by_side else 1
-    found = map_in_threads(
-        curves, list(scans.itertuples()), description="Deletion", at_most=at_most
+    found = run.store.map(
+        curves, list(scans.itertuples()), description="Deletion", at_most=run.networks_at_once
     )
     return pd.concat(found, keys=scans.index, names=["scan", "method"]).swaplevel()
 

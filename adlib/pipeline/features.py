@@ -85,7 +85,7 @@ def _cohort_features(
         for index, path in scans.stats.dropna().items():
             with problems.gather():
                 read[index], heads[index] = _read_own(path)
-        features = pd.DataFrame(read.values(), list(read))
+        features = pd.DataFrame(list(read.values()), list(read))
         check_stats_files(features, scans.stats)
         # A file that the study names itself may be named for its participant.
         known = sorted({path.name for path in scans.stats.dropna() if not cohort.stats})
@@ -97,8 +97,8 @@ def _cohort_features(
     return features[(structures.fillna(0) != 0).any(axis=1)], origin, unused, whole
 
 
-def _read_own(path: Path) -> tuple[dict[str, float], dict[str, float]]:
+def _read_own(path: Path) -> tuple[pd.Series, dict[str, float]]:
     if path.suffix.lower() == ".csv":
-        return read_own_volumes(path), {}
+        return pd.Series(read_own_volumes(path)), {}
     stats = read_stats(path)
     return flatten(stats), stats.attrs

@@ -13,7 +13,6 @@ from adlib.data.preprocessed import as_preprocessed
 from adlib.data.scans import Scan, read_scan
 from adlib.data.template import GRID
 from adlib.models.foreign import imported, source_file
-from adlib.parallel import map_in_threads
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT
 from adlib.rows import AUDITED, DENSENET
@@ -70,7 +69,7 @@ def _resized_scans(run: Run) -> pd.Series:
         pose = scan.pose if form.aligned else None
         return run.store.job(_resized_scan, files=files, pose=pose, form=form)
 
-    folders = map_in_threads(store, list(scans.itertuples()), description="Aligning scans")
+    folders = run.store.map(store, list(scans.itertuples()), description="Aligning scans")
     return pd.Series(folders, scans.index)
 
 
@@ -99,9 +98,7 @@ def _preprocessed_scans(run: Run) -> pd.Series:
         )
 
     # One at a time, since the user's code need not be safe in threads.
-    folders = map_in_threads(
-        store, list(scans.itertuples()), description="Preprocessing", at_most=1
-    )
+    folders = run.store.map(store, list(scans.itertuples()), description="Preprocessing", at_most=1)
     return pd.Series(folders, scans.index)
 
 

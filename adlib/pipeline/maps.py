@@ -29,16 +29,16 @@ from adlib.focus.reduction import (
     reduce_map,
     reduce_maps,
 )
+from adlib.models.devices import batch_size
 from adlib.models.inputs import channels
-from adlib.models.logits import batch_size
-from adlib.parallel import map_in_threads, stop_if_abandoned
+from adlib.parallel import stop_if_abandoned
 from adlib.pipeline.inputs import input_form, with_inputs
 from adlib.pipeline.networks import RANDOM, UNTRAINED, Net, folds_of, load_network, trained_network
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT, stored_labels
-from adlib.seals import SEAL, sealed_digest
+from adlib.seals import SEAL
 from adlib.settings import SLOW_METHODS, SUPPLIED
-from adlib.store import make_sealed, progress_folder
+from adlib.store import Store, fill_once, progress_folder
 
 _SCANS_IN_A_JOB = 16
 
@@ -128,7 +128,7 @@ def stored(run: Run, maps: Maps) -> pd.Series:
 
     size = 1 if method in SLOW_METHODS else _SCANS_IN_A_JOB
     description = " ".join(filter(None, [method, maps.control]))
-    return _in_jobs(scans, size, job, description, None if run.side_by_side else 1)
+    return _in_jobs(run.store, scans, size, job, description, run.networks_at_once)
 
 
 @once_per_run
@@ -138,18 +138,23 @@ def _stored_baseline(run: Run, name: str) -> pd.Series:
     def job(group: pd.DataFrame) -> Path:
         return run.store.job(_baseline_maps, name=name, scans=group.folder)
 
-    return _in_jobs(tested[tested.role == "internal"], _SCANS_IN_A_JOB, job, name, None)
+    return _in_jobs(run.store, tested[tested.role == "internal"], _SCANS_IN_A_JOB, job, name, None)
 
 
 def _in_jobs(
-    scans: pd.DataFrame, size: int, job: Callable, description: str, at_most: int | None
+    store: Store,
+    scans: pd.DataFrame,
+    size: int,
+    job: Callable,
+    description: str,
+    at_most: int | None,
 ) -> pd.Series:
     groups = [
         fold[start : start + size]
         for _, fold in scans.groupby("fold")
         for start in range(0, len(fold), size)
     ]
-    folders = map_in_threads(job, groups, description=description, at_most=at_most)
+    folders = store.map(job, groups, description, at_most)
     places = {
         scan: (folder, place)
         for group, folder in zip(groups, folders, strict=True)
@@ -221,10 +226,7 @@ def _maps(
     for start in range(0, len(scans), size):
         stop_if_abandoned()
         done = progress_folder(folder) / f"{size}-from-{start}"
-        if not sealed_digest(done):
-            steps = done.with_suffix(".work")
-            steps.mkdir(exist_ok=True)
-            make_sealed(done, steps, partial(reduce, scans.index[start : start + size]))
+        fill_once(done, partial(reduce, scans.index[start : start + size]))
         shutil.copytree(done, folder, ignore=shutil.ignore_patterns(SEAL), dirs_exist_ok=True)
     gather_rows(folder)
     (folder / "options.json").write_text(json.dumps(options))

@@ -13,15 +13,15 @@ from torch import nn
 from adlib.data.scans import Scan
 from adlib.data.splits import PERSON
 from adlib.models.augmentation import augment
+from adlib.models.devices import to_device
 from adlib.models.foreign import source_file
 from adlib.models.inputs import Diagnoses, channel_count, channels
 from adlib.models.networks import build_network, seeded
 from adlib.models.pretraining import Segmenter, Tissues
 from adlib.models.resnet import ResNet10
 from adlib.models.resuming import save_tensors
-from adlib.models.training import fit, infer, to_device
+from adlib.models.training import fit, infer
 from adlib.models.weights import load_trunk
-from adlib.parallel import map_in_threads
 from adlib.pipeline.audit import audited_network, check_runs, supplied_probabilities
 from adlib.pipeline.inputs import InputForm, input_form, with_inputs
 from adlib.pipeline.run import Run, once_per_run
@@ -76,13 +76,12 @@ def trained_network(run: Run, net: Net) -> Path:
     """The folder of a network's checkpoint and learning curve."""
     if net.model == AUDITED:
         return _audited(run, net)
-    planned = _side_by_side(run) if run.side_by_side else {}
-    return planned.get(net) or _trained(run, net)
+    return _planned(run).get(net) or _trained(run, net)
 
 
 @once_per_run
-def _side_by_side(run: Run) -> dict[Net, Path]:
-    # The slowest go first.
+def _planned(run: Run) -> dict[Net, Path]:
+    """Every network that the study trains, at once. The slowest go first."""
     cohorts = reversed(training_sets(run).values())
     nets = [Net(DENSENET, fold, cohort) for cohort in cohorts for fold in run.folds]
     resnets = sorted(set(run.study.networks) - {DENSENET}, key=lambda m: (ROWS[m].pretrained, m))
@@ -97,7 +96,7 @@ def _side_by_side(run: Run) -> dict[Net, Path]:
         for kind in again
         for fold in folds_of(run, *kind)
     ]
-    folders = map_in_threads(partial(_trained, run), nets, description="Networks")
+    folders = run.store.map(partial(_trained, run), nets, "Networks", run.networks_at_once)
     return dict(zip(nets, folders, strict=True))
 
 

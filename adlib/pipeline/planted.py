@@ -8,7 +8,7 @@ import yaml
 
 from adlib.data.regions import NAMES, ids_of
 from adlib.data.simulation.folders import simulate
-from adlib.data.simulation.people import TRUTHS
+from adlib.data.simulation.people import TRUTH_SEVERITY_SD, TRUTHS
 from adlib.focus.evidence import Scoring
 from adlib.focus.scores import concordance
 from adlib.metrics import weighted_metrics
@@ -22,9 +22,9 @@ VOXEL_MM = 4.0
 MODEL = "resnet_mri"
 _SETTINGS = {
     "models": [MODEL],
-    "split": {"test": 0.35, "validation": 0},
+    "split": {"test": 0.25, "validation": 0},
     "network": {"voxel_mm": VOXEL_MM},
-    "training": {"epochs": 15},
+    "training": {"epochs": 12, "batch_size": 4},
     "controls": {"seeds": 1, "planted": 0},
 }
 _COLUMNS = [
@@ -42,7 +42,14 @@ _COLUMNS = [
 
 
 def planted_study(folder: Path, truth: str, people: int, seed: int = 0) -> Path:
-    path = simulate(folder, people=people, seed=seed, voxel_mm=VOXEL_MM, effects=TRUTHS[truth])
+    path = simulate(
+        folder,
+        people=people,
+        seed=seed,
+        voxel_mm=VOXEL_MM,
+        effects=TRUTHS[truth],
+        severity_sd=TRUTH_SEVERITY_SD,
+    )
     study = yaml.safe_load(path.read_bytes()) | _SETTINGS
     for cohort in study["cohorts"].values():
         cohort["role"] = "internal"
@@ -56,7 +63,9 @@ def recovery(run: Run) -> pd.DataFrame:
     people, rows = run.study.controls.planted, []
     for truth in TRUTHS if people and run.study.networks and not run.study.audit else ():
         folder = run.store.job(planted_study, truth=truth, people=people)
-        study = read_study(folder / "study.yml").model_copy(update={"device": run.study.device})
+        study = read_study(folder / "study.yml").model_copy(
+            update={"device": run.study.device, "cluster": run.study.cluster}
+        )
         with TemporaryDirectory() as scratch:  # nothing of a planted study is exported
             rows += recovered(checked_run(study, run.store, Outputs(Path(scratch))), truth)
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -22,9 +22,9 @@ from adlib.errors import InputError, Problems
 from adlib.explainers.explain import METHODS, magnitudes
 from adlib.focus.aggregation import scaled_medians
 from adlib.focus.scores import categories
+from adlib.models.devices import pick_device
 from adlib.models.inputs import channels
 from adlib.models.logits import probabilities
-from adlib.models.training import pick_device
 from adlib.pipeline import raw
 from adlib.pipeline.networks import load_network
 from adlib.pipeline.outputs import Outputs, as_csv

@@ -13,7 +13,6 @@ import pandas as pd
 from adlib.code_digest import versions
 from adlib.data.images import Volume, read_image
 from adlib.errors import InputError
-from adlib.parallel import map_in_threads
 from adlib.pipeline.outputs import Outputs, as_csv
 from adlib.seals import SEAL
 from adlib.store import Store
@@ -52,7 +51,9 @@ def prepare_raw(store: Store, images: Sequence[Path]) -> pd.DataFrame:
             return {"fault": f"{INTERRUPTED} ({error!r}). Run this again."}
         return {"folder": folder} | json.loads((folder / _REPORT).read_bytes())
 
-    rows = map_in_threads(prepare, images, description="Preparing scans", at_most=_SCANS_AT_ONCE)
+    rows = store.map(
+        prepare, images, description="Preparing scans", at_most=min(len(images), _SCANS_AT_ONCE)
+    )
     store.remember_digests()
     return pd.DataFrame(rows, columns=["folder", "score", "fault"]).assign(image=list(images))
 

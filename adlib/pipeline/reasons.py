@@ -77,12 +77,19 @@ def _confound_model(
     is_table = isinstance(train, pd.DataFrame)
 
     def features(scans: pd.DataFrame | pd.Series) -> np.ndarray:
-        return np.array(scans if is_table else [mask_features(Scan.load(s / INPUT)) for s in scans])
+        if is_table:
+            return np.array(scans)
+        return np.array([mask_features(Scan.load(s / INPUT)).astype(np.float16) for s in scans])
 
+    known = features(train)
+    # Most cells are inside every brain, or outside them all.
+    varies = ~(np.ptp(known, axis=0) < 0.01) | (np.arange(known.shape[1]) == 0)
+    known = known[:, varies].astype(np.float32)
     if people is None:
-        found = held_out(features(train), is_ad, features(test), standardise=is_table)
+        new = features(test)[:, varies].astype(np.float32)
+        found = held_out(known, is_ad, new, standardise=is_table)
     else:
-        found = cross_validated(features(test), is_ad, people, standardise=is_table)
+        found = cross_validated(known, is_ad, people, standardise=is_table)
     np.save(folder / "probabilities.npy", found)
 
 

@@ -11,10 +11,11 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 import torch
 
+from adlib.cluster import Workers
 from adlib.data.splits import PERSON, make_splits
 from adlib.errors import InputError, Problems
 from adlib.focus.scheme import Scheme
-from adlib.models.training import pick_device
+from adlib.models.devices import pick_device
 from adlib.pipeline import preflight, raw
 from adlib.pipeline.audit import audited_network
 from adlib.pipeline.demo import demo_study
@@ -76,10 +77,12 @@ class Run:
         return "supplied"
 
     @property
-    def side_by_side(self) -> bool:
-        """Whether to give each core a network: narrow ones are too small to share well."""
+    def networks_at_once(self) -> int | None:
+        """One, or None to give each core its own: narrow ones are too small to share well."""
         widths = self.study.network.width, self.study.densenet.width
-        return self.device.type == "cpu" and max(widths) <= 16 and not self.study.audit
+        return (
+            None if self.device.type == "cpu" and max(widths) <= 16 and not self.study.audit else 1
+        )
 
     @property
     def primary_scheme(self) -> str:
@@ -109,6 +112,8 @@ def open_run(study: str | Path | None = None, out: str | Path | None = None) -> 
     parsed = read_study(study) if study else None
     outputs = Outputs(Path(out or _default_out(parsed)).expanduser().absolute())
     store = Store(outputs.folder / "private/store")
+    if parsed and parsed.cluster.is_named:
+        store.workers = Workers(parsed.cluster, parsed.device, outputs.folder / "private/workers")
     return checked_run(parsed or read_study(demo_study(store)), store, outputs)
 
 
@@ -142,7 +147,7 @@ def checked_run(
     with problems.gather():
         schemes = preflight.schemes(study)
     with problems.gather():
-        device = pick_device(study.device)
+        device = pick_device("cpu" if study.cluster.is_named else study.device)
     with problems.gather():
         medicalnet = preflight.medicalnet(study)
     with problems.gather():

@@ -51,7 +51,7 @@ def prepare_scans(
             return error
         return {"folder": folder} | json.loads((folder / "summary.json").read_bytes())
 
-    results = map_in_threads(prepare, list(scans.itertuples()), description="Reading scans")
+    results = store.map(prepare, list(scans.itertuples()), description="Reading scans")
     prepared = {}
     for index, result in zip(scans.index, results, strict=True):
         if isinstance(result, InputError):

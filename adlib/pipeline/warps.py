@@ -8,7 +8,6 @@ import pandas as pd
 
 from adlib.code_digest import versions
 from adlib.data.warps import WARP_FILE
-from adlib.parallel import map_in_threads
 from adlib.pipeline.raw import EXTRA, has_extra
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import stored_labels
@@ -37,7 +36,7 @@ def registered(run: Run) -> pd.DataFrame:
         score = json.loads((folder / "score.json").read_bytes())
         return {"warp": warp if warp.exists() else None, "score": score}
 
-    rows = map_in_threads(register, list(lacking.folder), description="Registering scans")
+    rows = run.store.map(register, list(lacking.folder), description="Registering scans")
     run.store.remember_digests()
     found = pd.DataFrame(rows, lacking.index, ["warp", "score"])
     return scans.assign(warp=scans.warp.combine_first(found.warp), score=found.score)

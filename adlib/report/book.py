@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 
@@ -39,6 +40,7 @@ def build_book(run: Run, template: Path = TEMPLATE) -> Path:
     start = time.perf_counter()
     results = {f"{name}.csv": table_file(run, name) for name in TABLES} | map_files(run)
     computing = round(time.perf_counter() - start, 1)
+    run = replace(run, store=run.store.local())
     paths = {page: template / f"notebooks/{page}.ipynb" for page in pages}
     if run.study.audit:
         paths["index"] = template / "notebooks/audit.ipynb"

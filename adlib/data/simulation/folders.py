@@ -13,7 +13,7 @@ import yaml
 from adlib.data import regions
 from adlib.data.images import Volume
 from adlib.data.layout import SIMULATED
-from adlib.data.simulation.people import EFFECTS, Effects, draw_person
+from adlib.data.simulation.people import EFFECTS, SEVERITY_SD, Effects, draw_person
 from adlib.data.simulation.scanner import Images, Scanner, Simulator
 from adlib.data.stats import MEASURES, measure_stats
 from adlib.data.warps import WARP_FILE
@@ -46,6 +46,7 @@ def simulate(
     seed: int = 0,
     voxel_mm: float = 2.0,
     effects: Effects = EFFECTS,
+    severity_sd: float = SEVERITY_SD,
 ) -> Path:
     """Write two internal cohorts and an external one, and return the study file's path."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -57,7 +58,7 @@ def simulate(
         count = round(people * site.share_of_people)
         rng = np.random.default_rng([seed, number])
         has_ad = rng.permutation(count) < round(count * site.share_with_ad)
-        write = partial(_write_person, folder / site.name, simulator, site)
+        write = partial(_write_person, folder / site.name, simulator, severity_sd, site)
         columns = range(1, count + 1), has_ad.tolist(), rng.spawn(count)
         written = map_in_threads(write, *columns, description=f"Simulating {site.name}")
         rows = [row for person in written for row in person]
@@ -78,13 +79,14 @@ def simulate(
 def _write_person(
     folder: Path,
     simulator: Simulator,
+    severity_sd: float,
     site: _Site,
     number: int,
     has_ad: bool,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     participant, diagnosis = f"{site.name.replace('-', '')}{number:04d}", "AD" if has_ad else "CN"
-    person = draw_person(rng, diagnosis, simulator.effects)
+    person = draw_person(rng, diagnosis, simulator.effects, severity_sd)
     rows = []
     for visit, images in zip(person.visits, simulator.scan(person, site.scanner, rng), strict=True):
         _write_scan(folder / f"{participant}_{visit.session_id}", images, simulator.affine)

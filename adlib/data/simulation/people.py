@@ -19,18 +19,20 @@ EFFECTS: Effects = {
 }
 # Stronger than AD, so that a small study can learn them: in the regions that AD damages most, and
 # as a decoy in the cerebellum and sensory cortex, which it spares.
-_SHRUNK, _SWOLLEN = (0.6, 0.21, 0.0), (1.8, 0.3, 0.0)
+_SHRUNK, _SWOLLEN = (0.6, 0.1, 0.0), (1.8, 0.12, 0.0)
 TRUTHS: dict[str, Effects] = {
     "AD regions": dict.fromkeys(
         ["Hippocampus", "Amygdala", "entorhinal", "parahippocampal"], _SHRUNK
     )
     | dict.fromkeys(["Inf-Lat-Vent", "Lateral-Ventricle"], _SWOLLEN),
     "decoy": dict.fromkeys(["pericalcarine", "cuneus", "postcentral"], _SHRUNK)
-    | {"Cerebellum-Cortex": (0.75, 0.13, 0.0)},
+    | {"Cerebellum-Cortex": (0.75, 0.08, 0.0)},
 }
 _MEAN_AGE, _AGE_SD = 74.0, 6.0
 # Severity averages 0 in CN and 1 in AD. Its spread caps any classifier's AUROC near 0.97.
-_SEVERITY_SD = 0.36
+SEVERITY_SD = 0.36
+# A planted truth's classes do not overlap, or a network would memorise the people in between.
+TRUTH_SEVERITY_SD = 0.1
 _SEVERITY_PER_YEAR_OF_AD = 0.1
 _HEAD_SD = 0.06
 _LEFT_RIGHT_CORRELATION = 0.85
@@ -53,16 +55,21 @@ class Person:
     visits: list[Visit]
 
 
-def draw_person(rng: np.random.Generator, diagnosis: str, effects: Effects = EFFECTS) -> Person:
+def draw_person(
+    rng: np.random.Generator,
+    diagnosis: str,
+    effects: Effects = EFFECTS,
+    severity_sd: float = SEVERITY_SD,
+) -> Person:
     ratio, spread, per_year = np.repeat(list(effects.values()), 2, axis=0).T
     effect = np.log(ratio)
     sex = str(rng.choice(["F", "M"]))
     head = _HEAD_SD * (0.6 * (1 if sex == "M" else -1) + 0.8 * rng.normal())
     age = float(np.clip(rng.normal(_MEAN_AGE, _AGE_SD), 58, 90))
-    severity = rng.normal(diagnosis == "AD", _SEVERITY_SD)
+    severity = rng.normal(diagnosis == "AD", severity_sd)
 
     # Each region's own variation is what severity, age and head size leave of its spread.
-    shared = (effect * _SEVERITY_SD) ** 2 + (per_year * _AGE_SD) ** 2 + _HEAD_SD**2
+    shared = (effect * severity_sd) ** 2 + (per_year * _AGE_SD) ** 2 + _HEAD_SD**2
     both_sides, one_side = np.repeat(rng.normal(size=len(effects)), 2), rng.normal(size=len(effect))
     own = np.sqrt(spread**2 - shared) * (
         np.sqrt(_LEFT_RIGHT_CORRELATION) * both_sides
