@@ -18,7 +18,7 @@ verify: .venv/.installed
 	$(BIN)/pytest -m verify -s
 
 bench: .venv/.installed
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python -m benchmarks
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -59,7 +59,7 @@ def lab(tmp_path_factory):
     window = torch.tensor(np.flip(labels == 17).ravel() / (labels == 17).sum())
     model.conv.weight[:], model.conv.bias[:] = 1, 0
     model.fc.weight[:], model.fc.bias[:] = (
-        torch.stack([0 * window, -0.1 * window]),
+        torch.stack([0.05 * window, -0.05 * window]),
         torch.tensor([0, 8]),
     )
     torch.save(
@@ -92,7 +92,8 @@ def test_a_network_is_audited_through_its_own_preprocessing(audit, lab, tmp_path
     table = pd.read_csv(out / "tables/table1.csv")
     assert table[["balanced_accuracy", "people"]].values.tolist() == [[1, 20]]
     assert top_regions(run, "saliency") == {"Left-Hippocampus"}
-    assert pd.read_csv(out / "tables/focus.csv").untrained.notna().any()
+    saliency = pd.read_csv(out / "tables/focus.csv").query("method == 'saliency'")
+    assert (saliency.df_score == 2).all() and saliency.untrained.notna().all()
     summary = (out / "html/index.html").read_text()
     assert "leaves out other training seeds, shuffled labels and" in summary
     public = [f for f in out.rglob("*") if f.is_file() and f.relative_to(out).parts[0] != "private"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from monai.networks import nets
 from test_explain import assert_matches, captums_occlusion
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
+from torch.overrides import TorchFunctionMode
 
 import adlib
 from adlib.explainers import occlusion
@@ -93,7 +93,7 @@ def test_any_stack_of_layers_matches_brute_force(layers, cube, overlap):
     "make",
     [
         lambda: build_network("resnet10", width=2),
-        lambda: with_ad_second(build_network("densenet121", width=2), 0),
+        lambda: with_ad_second(build_network("densenet121", width=6), 0),
         lambda: nets.resnet10(n_input_channels=1, num_classes=2, widen_factor=1 / 32),
         lambda: nets.Classifier((1, 33, 40, 27), 2, (2, 4), (2, 2)),
     ],
@@ -104,14 +104,27 @@ def test_whole_networks_match_brute_force(make):
     assert assert_exact(settled(make(), volume), volume, 14, 14) > 1e-6
 
 
+class Arithmetic(TorchFunctionMode):
+    """Counts the convolutions' multiplications, other than by padding."""
+
+    total = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        if func is torch.conv3d:
+            weight = args[1] if args[1:] else kwargs["weight"]
+            self.total += weight.numel() * min(args[0][:, 0].numel(), result[:, 0].numel())
+        return result
+
+
 def test_a_densenets_arithmetic_is_halved():
-    model, volumes = build_network("densenet121", width=4).eval(), torch.zeros(1, 1, 80, 80, 80)
+    model, volumes = build_network("densenet121", width=16).eval(), torch.zeros(1, 1, 80, 80, 80)
     volumes[..., 28:49, 28:49, 28:49] = 1  # 27 cubes
-    with FlopCounterMode(display=False) as one, torch.no_grad():
+    with Arithmetic() as one, torch.no_grad():
         model(volumes)
-    with FlopCounterMode(display=False) as every:
+    with Arithmetic() as every:
         adlib.explain(model, volumes, "occlusion")
-    assert every.get_total_flops() < (4 + 27 / 2) * one.get_total_flops()
+    assert 4 < every.total / one.total < 4 + 27 / 2
 
 
 class Awkward(nn.Module):

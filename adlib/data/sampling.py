@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import torch
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, from_matvec
 from torch.nn.functional import grid_sample
 
 from adlib.data.images import Volume
@@ -18,6 +18,21 @@ def sample(volumes: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") 
         torch.mul(flat[axis], 2 / size, out=grid[2 - axis]).add_(1 / size - 1)
     values = grid_sample(volumes[None], grid.T[None, None, None], mode=mode, align_corners=False)
     return values.reshape(len(volumes), *points.shape[1:])
+
+
+def values_at(
+    volume: Volume, voxels: np.ndarray, affine: np.ndarray, device: torch.device | None
+) -> torch.Tensor:
+    """As `Volume.sample`. In double precision, so that a flat stretch of a map stays flat."""
+    shape = np.array(volume.data.shape)
+    to_here = np.linalg.inv(volume.affine) @ affine
+    to_grid = from_matvec(np.diag(2 / shape), 1 / shape - 1) @ to_here
+    matrix = torch.from_numpy(to_grid[[2, 1, 0]]).to(device)
+    grid = torch.addmm(matrix[:, 3:], matrix[:, :3], torch.from_numpy(voxels).to(matrix))
+    source = torch.from_numpy(np.array(volume.data, float)).to(device)[None, None]
+    values = grid_sample(source, grid.T[None, None, None], "bilinear", "border", False).flatten()
+    values[(grid.abs() > 1 + 0.002 / shape.min()).any(dim=0)] = torch.nan
+    return values.float()
 
 
 def voxel_grid(shape: tuple[int, ...]) -> torch.Tensor:

@@ -7,6 +7,8 @@ import torch
 from torch.nn.functional import conv_transpose3d, pad
 from torch.overrides import TorchFunctionMode
 
+from adlib.models.devices import quick_dilation
+
 
 class QuickConvolutions(TorchFunctionMode):
     """Under it, convolutions put channels last, which halves their time on the CPU."""
@@ -17,12 +19,10 @@ class QuickConvolutions(TorchFunctionMode):
         if func is torch.conv3d and len(args) == 7 and args[0].ndim == 5:
             volumes, weight, bias, stride, padding, dilation, groups = args
             weight = weight.detach().to(memory_format=torch.channels_last_3d)
-            is_stem = (stride, dilation, groups) == ((2, 2, 2), (1, 1, 1), 1) and weight.shape[
-                1
-            ] < 3
-            if is_stem and isinstance(padding, tuple) and len(padding) == 3:
+            plain = (dilation, groups) == ((1, 1, 1), 1) and isinstance(padding, tuple)
+            if plain and stride == (2, 2, 2) and weight.shape[1] < 3 and len(padding) == 3:
                 return _Stem.apply(volumes, weight, bias, padding)
-            args = volumes, weight, *args[2:]
+            args = volumes, weight, bias, stride, padding, quick_dilation(weight, dilation), groups
         elif func is torch.Tensor.view and not args[0].is_contiguous() and args[0].ndim == 5:
             args = args[0].contiguous(), *args[1:]  # as the network had it
         return func(*args, **(kwargs or {}))

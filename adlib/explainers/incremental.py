@@ -7,6 +7,7 @@ feature maps, one copy at a time, so any network that can be traced is handled.
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_weights
 
-from adlib.explainers.patches import Patches, empty, slide, union
+from adlib.explainers.patches import Patches, empty, slide, spread, union
 from adlib.explainers.tracing import Node, substituted, trace
+from adlib.models.devices import quick_dilation
 
 Value = Patches | torch.Tensor  # a tensor has the copies along a new first axis
 _ELEMENTWISE = {
@@ -110,27 +112,21 @@ class Incremental:
         (patches,) = inputs.values()
         if not isinstance(patches, Patches):
             return self._batched(node, inputs)
-        options: dict[str, Any] = _window(node) | {"padding": 0}
-        kernel = options["weight"].shape[2:] if "weight" in options else options["kernel_size"]
-        stride = options.get("stride") or (1 if "weight" in options else kernel)
-        kernel, stride, padding, dilation = (
-            np.broadcast_to(each, 3)
-            for each in (
-                kernel,
-                stride,
-                _window(node).get("padding", 0),
-                options.get("dilation", 1),
-            )
-        )
-        return slide(
-            patches,
-            self._bases[node],
-            lambda context: node.function(context, **options),
-            (kernel - 1) * dilation + 1,
-            stride,
-            padding,
-            -np.inf if node.name == "max_pool3d" else 0,
-        )
+        options, base = _window(node), self._bases[node]
+        is_convolution = node.name == "conv3d"
+        kernel = options["weight"].shape[2:] if is_convolution else options["kernel_size"]
+        stride = np.broadcast_to(options.get("stride") or (1 if is_convolution else kernel), 3)
+        padding = np.broadcast_to(options.get("padding", 0), 3)
+        reach = (np.broadcast_to(kernel, 3) - 1) * options.get("dilation", 1) + 1
+
+        def apply(values: torch.Tensor, **changes: Any) -> torch.Tensor:
+            return node.function(values, **options | changes)
+
+        if is_convolution and (stride == 1).all() and (reach > 1).any():
+            full = partial(apply, bias=None, padding=(reach - 1).tolist())
+            return spread(patches, base, full, reach - 1 - padding)
+        fill = -np.inf if node.name == "max_pool3d" else 0
+        return slide(patches, base, partial(apply, padding=0), reach, stride, padding, fill)
 
 
 def _whole(value: Value) -> torch.Tensor:
@@ -166,20 +162,16 @@ def _with_normalisations_folded(nodes: list[Node]) -> list[Node]:
         node.args, node.kwargs = substituted(
             [node.args, node.kwargs], Node, lambda n: folded.get(n, n)
         )
-        if (
-            node.name == "conv3d"
-            and isinstance(weight := node.args[1], torch.Tensor)
-            and weight.ndim == 5
-        ):
-            node.args = (
-                node.args[0],
-                weight.to(memory_format=torch.channels_last_3d),
-                *node.args[2:],
-            )
+        if node.name == "conv3d" and len(node.args) == 7 and len(node.inputs) == 1:
+            source, weight, *rest, dilation, groups = node.args
+            weight = weight.to(memory_format=torch.channels_last_3d)
+            node.args = source, weight, *rest, quick_dilation(weight, dilation), groups
         if node.name != "batch_norm" or not _is_frozen(node) or len(node.inputs) > 1:
             continue
         convolution, mean, variance = node.args
-        if convolution.name == "conv3d" and readers[convolution] == len(convolution.inputs) == 1:
+        if (convolution.name, len(convolution.args)) != ("conv3d", 7):
+            continue
+        if readers[convolution] == len(convolution.inputs) == 1:
             source, weight, bias, *rest = convolution.args
             scale, shift, eps = (node.kwargs[name] for name in ("weight", "bias", "eps"))
             fused = fuse_conv_bn_weights(weight, bias, mean, variance, eps, scale, shift)

@@ -57,13 +57,18 @@ def empty(like: torch.Tensor, channels: int, size: np.ndarray) -> torch.Tensor:
 
 
 def _paste(target: torch.Tensor, source: torch.Tensor, offset: np.ndarray) -> None:
+    into, out_of = _overlap(target, source, offset)
+    target[into] = source[out_of]
+
+
+def _overlap(target: torch.Tensor, source: torch.Tensor, offset: np.ndarray) -> tuple[tuple, tuple]:
     into, out_of = [slice(None)], [slice(None)]
     for at, room, length in zip(offset.tolist(), target.shape[1:], source.shape[1:], strict=True):
         low = max(at, 0)
         high = max(min(at + length, room), low)
         into.append(slice(low, high))
         out_of.append(slice(low - at, high - at))
-    target[tuple(into)] = source[tuple(out_of)]
+    return tuple(into), tuple(out_of)
 
 
 def boxes(low: np.ndarray, high: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,3 +98,32 @@ def slide(
     corners, size = boxes(first, last + 1, np.array(base.shape[2:]))
     context = patches.cut(corners * stride - padding, (size - 1) * stride + reach, fill)
     return Patches(base, unpadded(context), corners)
+
+
+def spread(
+    patches: Patches,
+    base: torch.Tensor,
+    full: Callable[[torch.Tensor], torch.Tensor],
+    margin: np.ndarray,
+) -> Patches:
+    """A convolution of stride 1 is linear, so it need only take the change, without a border.
+
+    `full` has no bias, and gives every window that meets its input. Those start `margin` early.
+    """
+    change = patches.values - _boxes_of(patches.base, patches.values, patches.corners, patches.size)
+    change, starts = full(change), patches.corners - margin
+    corners, size = boxes(starts, starts + change.shape[2:], np.array(base.shape[2:]))
+    values = _boxes_of(base, change, corners, size)
+    for copy, own, offset in zip(values, change, starts - corners, strict=True):
+        into, out_of = _overlap(copy, own, offset)
+        copy[into].add_(own[out_of])
+    return Patches(base, values, corners)
+
+
+def _boxes_of(
+    base: torch.Tensor, like: torch.Tensor, corners: np.ndarray, size: np.ndarray
+) -> torch.Tensor:
+    result = empty(like, base.shape[1], size)
+    for copy, corner in zip(result, corners, strict=True):
+        _paste(copy, base[0], -corner)
+    return result

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
+import torch
 
 from adlib.data import regions
 from adlib.data.images import ImageLike, Volume, describe, read_image
@@ -48,11 +49,13 @@ def scaled_medians(values: Volume, parcellation: Parcellation) -> pd.Series:
 
 
 def scaled_statistics(
-    values: Volume, parcellation: Parcellation, names: Iterable[str] = STATISTICS
+    values: Volume,
+    parcellation: Parcellation,
+    names: Iterable[str] = STATISTICS,
+    device: torch.device | None = None,
 ) -> dict[str, pd.Series]:
     low, high = values.extremes
-    # Sorting is vectorised, and so faster than the selection in np.median.
-    ordered = {regions.name_of(label): np.sort(v) for label, v in parcellation.split(values)}
+    ordered = {regions.name_of(label): v for label, v in parcellation.split(values, device)}
     # Scaling is linear, so the statistics can be scaled in place of every voxel.
     return {
         name: (pd.Series(map(STATISTICS[name], ordered.values()), list(ordered), float) - low)

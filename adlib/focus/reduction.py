@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 from adlib.data.images import Volume, bounding_box
 from adlib.data.parcellation import Parcellation
@@ -37,9 +38,16 @@ def reduce_maps(folder: Path, maps: Iterable[Mapped], shifts: np.ndarray | None)
     gather_rows(folder)
 
 
-def reduce_map(folder: Path, place: int, mapped: Mapped, shifts: np.ndarray | None) -> None:
+def reduce_map(
+    folder: Path,
+    place: int,
+    mapped: Mapped,
+    shifts: np.ndarray | None,
+    device: torch.device | None = None,
+) -> None:
     values, parcellation = mapped.values, Parcellation(mapped.labels)
-    row = {name: s.to_dict() for name, s in scaled_statistics(values, parcellation).items()}
+    statistics = scaled_statistics(values, parcellation, device=device)
+    row = {name: each.to_dict() for name, each in statistics.items()}
     row[BACKGROUND] = {
         "map": share_outside(values.data, mapped.brain),
         "voxels": np.mean(~mapped.brain),

@@ -25,6 +25,14 @@ def pick_device(setting: str) -> torch.device:
 def to_device(model: nn.Module, device: torch.device) -> None:
     # Channels-last halves the time of a 3D convolution on the CPU.
     model.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    for module in model.modules():
+        if isinstance(module, nn.Conv3d):
+            module.dilation = quick_dilation(module.weight, module.dilation)
+
+
+def quick_dilation(weight: torch.Tensor, dilation: Any) -> Any:
+    """Dilating a kernel of one voxel changes nothing, but keeps one CPU thread off a slow path."""
+    return (2, 2, 2) if weight.shape[2:] == (1, 1, 1) and weight.is_cpu else dilation
 
 
 def batch_size(volume: torch.Tensor) -> int:

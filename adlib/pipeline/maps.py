@@ -220,7 +220,7 @@ def _maps(
         for index, scan, values in zip(some, loaded, maps, strict=True):
             volume = Volume(values, scan.affine)
             mapped = _mapped(volume, scan.brain, scans[index], keep[index], shifts is not None)
-            reduce_map(into, scans.index.get_loc(index), mapped, shifts)
+            reduce_map(into, scans.index.get_loc(index), mapped, shifts, device)
 
     size = batch_size(first) if checkpoint["box"] else 1  # a user's scans can differ in shape
     for start in range(0, len(scans), size):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,7 @@ def stored_features(folder: Path) -> dict[str, float]:
     return json.loads((folder / "features.json").read_bytes())
 
 
-def common_box(shapes: pd.Series) -> tuple[int, ...]:
+def common_box(shapes: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
     """A box that holds every brain. It grows in steps of four, so one new scan seldom moves it."""
     largest = np.max([(1, 1, 1), *shapes], axis=0)
     box = np.where(largest > 16, -(-largest // 4) * 4, largest)
