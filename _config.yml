@@ -5,8 +5,8 @@ only_build_toc_files: true
 execute:
   execute_notebooks: "off"
 parse:
-  # No dollarmath: a formula would fetch MathJax from another host.
-  myst_enable_extensions: [colon_fence]
+  myst_enable_extensions: [colon_fence, dollarmath]
+
 html:
   home_page_in_navbar: true
 sphinx:
@@ -14,7 +14,14 @@ sphinx:
   config:
     # Jupyter Book's defaults, less sphinx_thebe, which raises a script error on every page.
     extensions:
-      [myst_nb, jupyter_book, sphinx_book_theme, sphinx_comments, sphinx_copybutton, sphinx_external_toc]
+      - adlib.report.formulas
+      - myst_nb
+      - jupyter_book
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_external_toc
+    html_math_renderer: mathml
     html_show_copyright: false
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code

@@ -6,4 +6,5 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - torch==2.13.0
       - --editable .[dev]

@@ -1,5 +1,8 @@
 """The `adlib` command. Imports wait inside each command, so that `--help` is instant."""
 
+import json
+import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -82,6 +85,45 @@ def predict(
         )
     print(f"{NOTICE}." + f" The maps and tables are in {out}" * bool(len(results)))
     problems.raise_any()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="FastSurfer's output, or a BIDS folder.")],
+    table: Annotated[
+        Path | None, typer.Argument(help="The diagnoses. Default: its participants.tsv.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="A new file.")] = Path("study.yml"),
+    column: Annotated[
+        list[str] | None, typer.Option(help="The table's name for a column: diagnosis=Group.")
+    ] = None,
+) -> None:
+    """Draft a study file from a folder of scans and their table."""
+    from adlib.data.drafting import draft_study
+
+    columns = {ours: theirs for ours, _, theirs in (c.partition("=") for c in column or [])}
+    if not all(columns.values()):
+        raise InputError("Write --column as our name, = and yours: diagnosis=Group.")
+    print(draft_study(folder, table or folder / "participants.tsv", out, columns))
+    print(f"Read it, and then run: adlib check {shlex.quote(str(out))}")
+
+
+@app.command()
+def notebooks(
+    study: Annotated[Path, typer.Argument(help="A study file.")],
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    out: Annotated[Path | None, typer.Option(help="The --out that you run it with.")] = None,
+) -> None:
+    """Copy the notebooks and the book's pages, to edit them or add a chapter."""
+    from adlib.pipeline.run import default_out
+    from adlib.report.chapters import copy_chapters
+    from adlib.study import read_study
+
+    parsed = read_study(study)
+    copy_chapters(parsed, folder, out or default_out(parsed))
+    place = json.dumps(os.path.relpath(folder.resolve(), parsed.file.parent.resolve()))
+    print(f"The notebooks are in {folder / 'notebooks'}. To build from them, add to {study}:")
+    print(f"book: {place}")
 
 
 @app.command()

@@ -96,6 +96,7 @@ class Study(Section):
     subgroups: Names = ()
     # Where a job runs is no part of a result, and its address is not for publishing.
     cluster: Cluster = Field(Cluster.model_validate({}), exclude=True)
+    book: str | None = Field(None, exclude=True)
     audit: Audit | None = None
     cohorts: dict[str, Cohort]
     file: Path = Field(exclude=True)

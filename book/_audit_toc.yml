@@ -11,3 +11,4 @@ chapters:
   - file: group_maps
   - file: methods
   - file: references
+  - file: notices

@@ -15,3 +15,4 @@ chapters:
   - file: group_maps
   - file: methods
   - file: references
+  - file: notices

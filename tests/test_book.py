@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +12,14 @@ import pytest
 from phantoms import edit_study, write_cohort, write_medicalnet, write_study
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from adlib.errors import BuildError
+from adlib.errors import BuildError, InputError
 from adlib.pipeline.networks import load_network
 from adlib.pipeline.run import open_run
-from adlib.report.book import TEMPLATE, build_book
+from adlib.report.book import build_book
+from adlib.report.chapters import TEMPLATE
 
 EVERY_NOTEBOOK = sorted((TEMPLATE / "notebooks").glob("*.ipynb"))
-NOTEBOOKS = [path for path in EVERY_NOTEBOOK if path.stem != "audit"]
+NOTEBOOKS = [path for path in EVERY_NOTEBOOK if path.stem not in ("audit", "tutorial")]
 AWKWARD = '<script>alert("x")</script> $a^$ {b} ../'
 
 
@@ -86,7 +86,7 @@ def test_pages_are_whole_labelled_and_keep_names_as_text(built):
     assert pages["cross_cohort"].count("adlib-published") == 2
     assert "features.denseblock2" in pages["explainers"]
     assert "no common space" in pages["group_maps"]
-    assert pages["index"].count("too few people to tell") == 6
+    assert pages["index"].count(": too few people to tell") == 6
     assert "Figure 1." in pages["saliency"] and "_images/" in pages["saliency"]
     for text in pages.values():
         assert "<script>alert" not in text and "stderr" not in text
@@ -115,17 +115,50 @@ def test_an_unchanged_rerun_executes_nothing_and_restores_lost_files(built):
     assert [file.read_bytes() for file in files] == before
 
 
-def test_a_failing_cell_fails_the_run_and_keeps_the_last_book(built, tmp_path):
+@pytest.fixture
+def with_chapter(built, tmp_path):
+    """Builds the study from a user's copy of the notebooks, with one chapter of their own."""
     study, out = built
-    for part in ("book", "notebooks"):
-        shutil.copytree(TEMPLATE / part, tmp_path / part)
-    notebook = nbformat.read(path := tmp_path / "notebooks/cohorts.ipynb", 4)
-    notebook.cells[2].source = "1 / 0"
-    nbformat.write(notebook, path)
-    before = (out / "html/cohorts.html").read_bytes()
-    with pytest.raises(BuildError, match=r"(?s)cohorts\.ipynb failed.*ZeroDivisionError"):
-        build_book(open_run(study, out), tmp_path)
-    assert (out / "html/cohorts.html").read_bytes() == before
+    copy = tmp_path / "my chapters"
+    printed = command("adlib", "notebooks", study, copy, "--out", out).stdout
+    (own := study.with_name("own.yml")).write_text(study.read_text() + printed.splitlines()[-1])
+    (copy / "book/_toc.yml").write_text("format: jb-book\nroot: index\nchapters: [file: mine]")
+    (copy / "notebooks/helper.py").write_text("TITLE = 'Ages by cohort.'")
+    first = nbformat.read(copy / "notebooks/index.ipynb", 4)
+    nbformat.write(first | {"cells": first.cells[:4]}, copy / "notebooks/index.ipynb")
+    opened = {}
+    exec(first.cells[1].source, opened)
+    assert (copy / "notebooks" / opened["study"]).samefile(study)
+
+    def build(code):
+        cells = [nbformat.v4.new_markdown_cell("# Mine\n$x^2$"), nbformat.v4.new_code_cell(code)]
+        cells[1:1] = first.cells[1:3]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), copy / "notebooks/mine.ipynb")
+        return build_book(open_run(own, out)).parent
+
+    return build
+
+
+def test_a_users_chapter_is_built_unless_it_fails_or_leaks(with_chapter, built):
+    before = (index := built[1] / "html/index.html").read_bytes()
+    with pytest.raises(BuildError, match=r"(?s)mine\.ipynb failed.*ZeroDivisionError"):
+        with_chapter("1 / 0")
+    with pytest.raises(InputError, match=r"(?s)mine.html: it would hold the identifier 'zqx000'"):
+        with_chapter("run.splits")
+    assert index.read_bytes() == before
+    ages = "import helper\npage.table(run.scans.groupby('cohort')[['age']].max(), helper.TITLE)"
+    html = with_chapter(ages)
+    table = pd.read_csv(html / "downloads/mine-ages-by-cohort.csv", index_col="cohort")
+    assert table.age["Clinic"] == 71 and "<msup>" in (html / "mine.html").read_text()
+
+
+def test_the_tutorial_goes_from_a_scan_to_a_score(simulated, capsys):
+    cells = [c for c in nbformat.read(TEMPLATE / "notebooks/tutorial.ipynb", 4).cells][2:]
+    names = {"scan": simulated.parent / "Sim-A/SimA0001_M00"}
+    for cell in (cell for cell in cells if cell.cell_type == "code"):
+        exec(cell.source.replace("plotting.show()", ""), names)
+    assert names["chance"] == pytest.approx(40 / 95, abs=0.02)
+    assert "Simulated scan: the DF score is" in capsys.readouterr().out
 
 
 def test_a_notebook_runs_alone_under_papermill(study, tmp_path):

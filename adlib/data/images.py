@@ -24,6 +24,9 @@ class Volume:
     data: np.ndarray
     affine: np.ndarray
 
+    def __repr__(self) -> str:
+        return f"<Volume of {self.data.shape} voxels of {self.spacing.round(2).tolist()} mm>"
+
     @property
     def spacing(self) -> np.ndarray:
         return nib.affines.voxel_sizes(self.affine)

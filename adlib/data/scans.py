@@ -26,6 +26,9 @@ class Scan:
     brain: np.ndarray
     affine: np.ndarray
 
+    def __repr__(self) -> str:
+        return f"<Scan of {self.image.shape} voxels, {len(np.unique(self.labels)) - 1} regions>"
+
     def save(self, path: Path, precision: type = np.float16) -> None:
         image: np.ndarray = self.image.astype(precision)
         np.savez(path, image=image, labels=self.labels, brain=self.brain, affine=self.affine)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from adlib.seals import stamped_digest, write_atomically
 
 # For each name, the digests of what we may have left there. The first release kept none.
 Ledger = dict[str, list[str] | None]
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)[-=+@\t\r]")
 
 
 class Outputs:
@@ -104,7 +106,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
     text = table.select_dtypes(exclude=["number", "bool"])
     return table.assign(**text.map(inert)).to_csv(index=False, lineterminator="\n").encode()

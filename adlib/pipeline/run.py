@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import wraps
+from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
@@ -51,6 +52,14 @@ class Run:
     medicalnet: Path | None
     device: torch.device
     memo: dict = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.study.name!r}: {len(self.scans)} {self.study.source} scans>"
+
+    def _repr_html_(self) -> str:
+        counts = self.scans.groupby(["cohort", "role", "diagnosis"], sort=False).participant_id
+        table = counts.agg(people="nunique", scans="size").to_html()
+        return f"<p><b>{escape(self.study.name)}</b>, {self.study.source} data</p>{table}"
 
     @property
     def folds(self) -> range:
@@ -110,7 +119,7 @@ def once_per_run(function: Function) -> Function:
 def open_run(study: str | Path | None = None, out: str | Path | None = None) -> Run:
     """Check a study, or the demo, and ready its scans under `out`. Trains nothing."""
     parsed = read_study(study) if study else None
-    outputs = Outputs(Path(out or _default_out(parsed)).expanduser().absolute())
+    outputs = Outputs(Path(out or default_out(parsed)).expanduser().absolute())
     store = Store(outputs.folder / "private/store")
     if parsed and parsed.cluster.is_named:
         store.workers = Workers(parsed.cluster, parsed.device, outputs.folder / "private/workers")
@@ -133,7 +142,7 @@ def check_study(path: Path, *, full: bool = False) -> Run:
         )
 
 
-def _default_out(study: Study | None) -> Path:
+def default_out(study: Study | None) -> Path:
     # A notebook's kernel starts in notebooks/, and should find the same results as the command.
     project = Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
     name = re.sub(r"\W+", "-", study.name.lower()).strip("-")[:60] if study else "demo"

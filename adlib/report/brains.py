@@ -9,6 +9,7 @@ from adlib.data.scans import Scan
 from adlib.pipeline.maps import example_scans, saliency_map
 from adlib.pipeline.run import Run
 from adlib.pipeline.scans import INPUT
+from adlib.report.figures import COLOURS, mark_sides
 from adlib.rows import DENSENET, MRI, ROWS
 
 _UPPER_PERCENTILE = 99.9
@@ -32,8 +33,8 @@ def saliency_slices(run: Run) -> Figure | None:
         )
         grey = colormaps["gray"].with_extremes(bad="black")
         row[0].imshow(np.where(brain, image, np.nan).astype(float), grey, origin="lower")
-        colours = colormaps["tab20"](np.searchsorted(list(regions.NAMES), labels) * 7 % 20)
-        row[1].imshow(colours[..., :3] * (labels > 0)[..., None], origin="lower")
+        colours = np.array(COLOURS[:10])[np.searchsorted(list(regions.NAMES), labels) * 7 % 10]
+        row[1].imshow(colours * (labels > 0)[..., None], origin="lower")
         for axis, model in zip(row[2:], models, strict=True):
             values = saliency_map(run, model, person.fold, person.folder)
             values = values - values.min()
@@ -44,8 +45,7 @@ def saliency_slices(run: Run) -> Figure | None:
             if min(brain.shape) > 1:
                 axis.contour(brain, [0.5], colors="white", linewidths=0.4)
         row[0].set_ylabel(person.diagnosis)
-        for x, side in zip((0.06, 0.94), "PA" if normal == 0 else "LR", strict=True):
-            row[0].text(x, 0.03, side, color="white", ha="center", transform=row[0].transAxes)
+        mark_sides(row[0], normal, "white")
     for axis, title in zip(axes[0], titles, strict=True):
         axis.set_title(title, fontsize=8.5)
     for axis in axes.flat:

@@ -3,17 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
+from adlib.errors import Problems
 from adlib.pipeline.estimate import estimate
 from adlib.pipeline.performance import fitted_models
 from adlib.pipeline.run import check_study
 from adlib.pipeline.survey import quick_sample
 from adlib.report import findings
+from adlib.report.chapters import read_chapters
 from adlib.report.wording import count
 from adlib.study import read_study
 
 
 def check_report(path: Path, *, full: bool) -> list[str]:
-    run = check_study(path, full=full)
+    problems = Problems()
+    with problems.gather():
+        read_chapters(read_study(path))
+    with problems.gather():
+        run = check_study(path, full=full)
+    problems.raise_any()
     scans, unread = run.scans, run.scans.folder.isna()
     lines = [findings.study_size(run)]
     lines += [f"{c}: read as {o}." for c, o in scans.groupby("cohort").origin.first().items()]

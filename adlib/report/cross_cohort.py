@@ -7,7 +7,7 @@ import pandas as pd
 from adlib.pipeline.inputs import input_form, with_inputs
 from adlib.pipeline.networks import training_sets
 from adlib.pipeline.run import Run
-from adlib.report.page import Cell
+from adlib.report.cells import Cell
 from adlib.report.wording import count, interval, listed, number
 from adlib.rows import DENSENET
 

@@ -5,7 +5,7 @@ import pandas as pd
 from adlib.pipeline.maps import Maps, background_table, explained_scans, options_used, sampled_scans
 from adlib.pipeline.run import Run
 from adlib.report import tables
-from adlib.report.page import Cell
+from adlib.report.cells import Cell
 from adlib.report.wording import EXPLAINERS, capital, count, listed, model_name, number, percent
 from adlib.settings import SLOW_METHODS
 

@@ -8,9 +8,9 @@ from adlib.data.simulation.people import TRUTHS
 from adlib.pipeline.faithfulness import RANDOM_ORDER
 from adlib.pipeline.planted import VOXEL_MM
 from adlib.pipeline.run import Run
+from adlib.report.cells import Cell
 from adlib.report.explainers import lead_name, of_lead
-from adlib.report.figures import COLOURS, panels
-from adlib.report.page import Cell
+from adlib.report.figures import COLOURS, MARKERS, panels
 from adlib.report.wording import EXPLAINERS, capital, count, ends, listed, number
 
 
@@ -48,7 +48,7 @@ def curves(run: Run, table: pd.DataFrame) -> Figure | None:
     for index, (method, rows) in enumerate(own.groupby("method", sort=False)):
         style = {
             "color": COLOURS[index],
-            "marker": "osD^vPx"[index],
+            "marker": MARKERS[index],
             "ms": 4,
             "label": capital(EXPLAINERS.get(method, "random order")),
         }

@@ -1,58 +1,49 @@
 """Charts. Each returns None when the study has nothing for it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib import rcParams
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from adlib.focus.scores import categories
 from adlib.pipeline.run import Run
-from adlib.report.wording import model_name
+from adlib.report.anatomy import feature_name
+from adlib.report.wording import model_name, model_names
 
 sns.set_theme("paper", "ticks", "colorblind")
 rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False})
 rcParams["text.parse_math"] = False  # a dollar sign in a cohort's name is a dollar sign
 _WIDTH = 8.0
 COLOURS = [*sns.color_palette("colorblind"), (0, 0, 0), (0.4, 0.2, 0.6)]
-_MARKERS = "osD^vP"
+MARKERS = "osD^vP*X"
 CHANCE = {"color": "0.45", "linestyle": ":", "linewidth": 1}
 
 
-def panels(rows: int, columns: int, height: float, **shared: bool) -> tuple[Figure, np.ndarray]:
+def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, np.ndarray]:
     figure = Figure((_WIDTH, height), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **shared)  # type: ignore[call-overload]
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def _names(table: pd.DataFrame) -> list[str]:
-    return [model_name(row) for row in table.to_dict("records")]
+def colour_scale(values: np.ndarray, colours: str = "inferno") -> ScalarMappable:
+    """For a map's values in the brain. One with both signs gets a scale with 0 in its middle."""
+    top = np.percentile(np.abs(values), 99.9) or 1
+    if values.min() < 0:
+        return ScalarMappable(Normalize(-top, top), "RdBu_r")
+    return ScalarMappable(Normalize(0, top), colours)
 
 
-def overview(performance: pd.DataFrame, scores: pd.DataFrame) -> Figure:
-    """AUROC in each cohort beside the DF score, a row for each model."""
-    order = list(dict.fromkeys(_names(performance) + _names(scores)))
-    figure, ((left, right),) = panels(1, 2, 1.2 + 0.34 * len(order), sharey=True)
-    cohorts = performance.groupby("cohort", sort=False)
-    handles = []
-    for index, (_, rows) in enumerate(cohorts):
-        y = np.array([order.index(name) for name in _names(rows)], dtype=float)
-        y += 0.7 * ((index + 0.5) / cohorts.ngroups - 0.5)
-        colour = COLOURS[index % len(COLOURS)]
-        left.hlines(y, rows.auroc_ci_low, rows.auroc_ci_high, color=colour, linewidth=1)
-        handles += left.plot(rows.auroc, y, _MARKERS[index % len(_MARKERS)], color=colour, ms=4)
-    left.axvline(0.5, **CHANCE)
-    left.set(xlabel="AUROC, with 95% interval", yticks=range(len(order)), yticklabels=order)
-    left.set(ylim=(len(order) - 0.5, -0.5), xlim=(None, 1.01))
-    y = np.array([order.index(name) for name in _names(scores)])
-    right.hlines(y, scores.chance, scores.df_score, color="0.75", linewidth=1)
-    handles += right.plot(scores.df_score, y, "o", color="black", ms=5)
-    handles += right.plot(scores.chance, y, "|", color="0.45", ms=10, mew=1.5)
-    right.set(xlabel="Disease-focus (DF) score", xlim=(-0.05, 2.05))
-    labels = [*performance.cohort.unique(), "DF score", "DF chance level"]
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 5))
-    return figure
+def mark_sides(axis: Axes, normal: int, colour: str) -> None:
+    """On a slice across this axis of a volume."""
+    for x, side in zip((0.06, 0.94), "LR" if normal else "PA", strict=True):
+        axis.text(x, 0.03, side, color=colour, ha="center", transform=axis.transAxes)
 
 
 def curves(predictions: pd.DataFrame) -> Figure | None:
@@ -70,7 +61,7 @@ def curves(predictions: pd.DataFrame) -> Figure | None:
     handles = {}
     for (roc, pr), (cohort, rows) in zip(axes, cohorts, strict=True):
         for key, scans in rows.groupby("key", sort=False):
-            name = _names(scans[:1])[0]
+            name = model_name(scans.iloc[0])
             dashed = scans.data.iloc[0] == "Volumetric Features"
             style = {"color": COLOURS[keys.index(key)], "linestyle": "--" if dashed else "-"}
             grid, sensitivity, precision = _mean_curves(scans)
@@ -124,7 +115,7 @@ def scan_scores(run: Run, scores: pd.DataFrame) -> Figure | None:
     """The spread of single scans' DF scores, for each network."""
     if scores.empty or scores.df_score.isna().all():
         return None
-    scores = scores.assign(name=_names(scores))
+    scores = scores.assign(name=model_names(scores))
     figure, ((axis,),) = panels(1, 1, 1 + 0.5 * len(run.study.networks))
     sns.boxplot(
         scores, x="df_score", y="name", hue="diagnosis", hue_order=["AD", "CN"],
@@ -144,6 +135,10 @@ def information(run: Run, values: pd.Series, shown: int = 25) -> Figure | None:
     ).nlargest(shown, "value")
     figure, ((axis,),) = panels(1, 1, 0.8 + 0.19 * len(table))
     colours = table.category.map({"C1": COLOURS[3], "C2": COLOURS[0], "C3": COLOURS[7]})
-    axis.barh(table.index + " (" + table.category + ")", table.value, color=colours.tolist())
+    axis.barh(
+        table.index.map(feature_name) + " (" + table.category + ")",
+        table.value,
+        color=colours.tolist(),
+    )
     axis.set(xlabel="Mutual information with diagnosis (nats)", ylim=(len(table) - 0.5, -0.5))
     return figure

@@ -4,10 +4,8 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from nibabel import Nifti1Image
 from nilearn import plotting
@@ -22,7 +20,8 @@ from adlib.pipeline import groups
 from adlib.pipeline.maps import example_scans
 from adlib.pipeline.run import Run
 from adlib.pipeline.warps import registered
-from adlib.report.page import Cell
+from adlib.report.cells import Cell
+from adlib.report.figures import colour_scale
 from adlib.report.wording import EXPLAINERS, capital, count, listed, number, percent
 
 _MIDDLE_SLICE_MM = 18  # the paper's slice 40 of 80
@@ -48,10 +47,16 @@ def figure2(run: Run) -> Figure | None:
         image = Volume(scaled_on(scan, template_grid(np.array(person.pose))).image, GRID.affine)
         panel = axes[int(person.diagnosis == "CN"), 0]
         panel.set_title(f"{person.diagnosis}: one person's T1", fontsize=9)
-        _draw(panel, image, ("z", _MIDDLE_SLICE_MM), _scale(image.data, "gray"), over=False)
+        _draw(
+            panel,
+            image,
+            ("z", _MIDDLE_SLICE_MM),
+            colour_scale(image.data[brain_mask()], "gray"),
+            over=False,
+        )
     for column, method in zip(axes.T[1:], methods, strict=True):
         rows = maps[maps.method == method]
-        scale = _scale(np.array([mean.data for mean in rows["map"]]), "inferno")
+        scale = colour_scale(np.array([mean.data[brain_mask()] for mean in rows["map"]]))
         for row in rows.itertuples():
             panel = column[int(row.diagnosis == "CN")]
             panel.set_title(
@@ -73,7 +78,7 @@ def beside_atrophy(run: Run) -> Figure:
     figure = Figure((9.5, 0.3 + 1.75 * len(rows)))
     axes = figure.subplots(len(rows), len(_CUTS), squeeze=False, gridspec_kw=_MARGINS)
     for panels, (name, volume) in zip(axes, rows, strict=True):
-        scale = _scale(volume.data, "inferno")
+        scale = colour_scale(volume.data[brain_mask()])
         for panel, cut in zip(panels, _CUTS, strict=True):
             _draw(panel, volume, cut, scale)
         figure.colorbar(scale, panels[-1].inset_axes((1.05, 0.1, 0.05, 0.8)), label=name)
@@ -82,12 +87,12 @@ def beside_atrophy(run: Run) -> Figure:
     return figure
 
 
-def _scale(values: np.ndarray, colours: str) -> ScalarMappable:
-    """A map with both signs gets a scale with 0 in its middle."""
-    top = np.percentile(np.abs(values[..., brain_mask()]), 99.9) or 1
-    if values.min() < 0:
-        return ScalarMappable(Normalize(-top, top), colormaps["RdBu_r"])
-    return ScalarMappable(Normalize(0, top), colormaps[colours])
+def for_viewer(run: Run) -> dict[str, Volume]:
+    atrophy = groups.atrophy(run)
+    return {"Atrophy: t": atrophy["t"], "Atrophy: % difference in volume": atrophy["percent"]} | {
+        f"{capital(EXPLAINERS[row.method])}: mean of {row.people} {row.diagnosis}": row.map
+        for row in groups.mean_maps(run).itertuples()
+    }
 
 
 @cache

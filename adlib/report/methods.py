@@ -1,8 +1,16 @@
 """The methods, written from the settings that ran."""
 
+from itertools import chain
+from pathlib import Path
+
+import yaml
+
 from adlib.pipeline.inputs import input_form
+from adlib.pipeline.performance import fitted_models
 from adlib.pipeline.run import Run
-from adlib.report.wording import count
+from adlib.pipeline.volumetric import has_volumes
+from adlib.report import explainers, findings, group_maps, verdicts
+from adlib.report.wording import count, listed
 from adlib.rows import DENSENET, ROWS
 
 # The terms of OASIS ask for this credit beside any result.
@@ -10,6 +18,10 @@ _OASIS_1 = (
     "Data were provided in part by OASIS-1: Cross-Sectional: Principal Investigators: D. Marcus, "
     "R. Buckner, J. Csernansky, J. Morris; P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "
     "P20 MH071616, U24 RR021382."
+)
+_STABLE = "Only people whose recorded diagnoses were all AD, or all CN, took part."
+_MODEL_FREE = (
+    "A central blob, the image's edges and the brain's outline were scored in the same way."
 )
 _TEMPLATE = (
     "The template is the McConnell Brain Imaging Centre's ICBM152 2009a, and the atlas is "
@@ -20,14 +32,78 @@ _TEMPLATE = (
 def data_credits(run: Run) -> list[str]:
     stated = [cohort.credit for cohort in run.study.cohorts.values() if cohort.credit]
     oasis = run.scans.participant_id.str.match(r"OAS1_\d{4}|sub-OASIS1").any()
-    template = run.study.source == "simulated" or run.scans.pose.notna().any()
-    return list(dict.fromkeys([*stated, *[_OASIS_1] * int(oasis), *[_TEMPLATE] * int(template)]))
+    template = run.study.source == "simulated" or run.study.networks or run.scans.atlas_based.any()
+    return list(dict.fromkeys([*stated, *[_OASIS_1] * int(oasis), *[_TEMPLATE] * bool(template)]))
 
 
-def networks(run: Run) -> list[str]:
+def sections(run: Run) -> dict[str, list[str]]:
+    """The paragraphs under each heading. What did not run has none."""
+    written = {
+        "Participants": [findings.study_size(run), _STABLE, *findings.left_out(run)],
+        "Raw scans": [_preparation(run)],
+        "Networks": _networks(run),
+        "Volumetric models": [_volumetric(run)],
+        "Evaluation": [_evaluation(run)],
+        "Disease focus": _focus(run),
+        "Group maps": group_maps.atrophy_method(run),
+        "Data credits": data_credits(run),
+    }
+    text = " ".join(chain.from_iterable(written.values()))
+    return written | {"References": _references(text)}
+
+
+def _references(text: str) -> list[str]:
+    """The works behind whatever the text names."""
+    works = yaml.safe_load(Path(__file__).with_name("references.yml").read_bytes())
+    return sorted(work for term, work in works.items() if term.lower() in text.lower())
+
+
+def _volumetric(run: Run) -> str:
+    models = [ROWS[model].name for model in fitted_models(run) if not ROWS[model].is_network]
+    if not has_volumes(run):
+        return ""
+    sentences = [
+        f"{findings.volumes(run)} Features were matched by name, and ranked by their mutual "
+        "information with the diagnosis in the training set."
+    ]
+    if models:
+        sentences.append(
+            f"{listed(models)} had the default settings of scikit-learn or their own library. "
+            "Missing values took the training median, and features were standardised on the "
+            "training set."
+        )
+    if "SVM" in models:
+        sentences.append(
+            "The SVM has a radial kernel. Its score is the logistic function of its decision "
+            "value, and so is not a calibrated probability."
+        )
+    return " ".join(sentences)
+
+
+def _focus(run: Run) -> list[str]:
+    study = run.study
+    if not study.networks:
+        return []
+    made = (
+        "Maps are of the predicted class, in evaluation mode. Saliency is the absolute gradient of "
+        "its logit, and the greater of two input channels counts. "
+    ) * (study.first_method == "saliency")
+    pooled = "Each scan was explained by the fold that did not train on it. " * bool(study.folds)
+    return [
+        f"{made}{pooled}Each map was scaled to [0, 1] and interpolated onto its scan's own "
+        "segmentation. Regions were ranked by the mean of their medians, among the true positives "
+        f"and among the true negatives. The DF score is the mean score of both lists' top "
+        f"{study.focus.top}: 2 for a core AD region, 1 for one of some change and 0 otherwise. "
+        "Regions tied for the last place share it, and constant maps were left out.",
+        *explainers.settings(run),
+        " ".join([*verdicts.controls_run(run), _MODEL_FREE, verdicts.plan(run)]),
+    ]
+
+
+def _networks(run: Run) -> list[str]:
     study, training = run.study, run.study.training
     if not study.networks:
-        return ["This study trains no network."]
+        return []
     if study.audit:
         given = (
             "through the user's own preprocessing" if study.audit.preprocess else "as it is stored"
@@ -72,9 +148,9 @@ def _shape(sizes: tuple[int, ...]) -> str:
     return " × ".join(map(str, sizes))
 
 
-def preparation(run: Run) -> str:
+def _preparation(run: Run) -> str:
     if not run.scans.atlas_based.any():
-        return "No scan was prepared by adlib: each came with its own segmentation."
+        return ""
     return (
         "Raw scans were skull-stripped with deepbet, corrected with N4, and moved rigidly onto the "
         "ICBM152 template. The Desikan–Killiany atlas, relabelled to FastSurfer's regions, was "
@@ -119,7 +195,7 @@ def pretraining(run: Run) -> str:
     )
 
 
-def evaluation(run: Run) -> str:
+def _evaluation(run: Run) -> str:
     study = run.study
     if study.audit:
         return (

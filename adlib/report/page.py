@@ -4,66 +4,80 @@ import ast
 import io
 import os
 import pickle
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 import pandas as pd
+import PIL.Image
 from IPython.core.getipython import get_ipython
 from IPython.display import HTML, Image, display
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from adlib.data.images import Volume
 from adlib.errors import InputError, Problems, suggestion
 from adlib.pipeline.run import Run, open_run
+from adlib.report import downloads
+from adlib.report.cells import csv_table, html_table, latex_table
+from adlib.report.viewer import viewer
 
 OPEN_RUN = "ADLIB_OPEN_RUN"  # in its kernels' environment, `adlib run` names the run it has open
-_SOURCES = {"simulated": "Simulated data", "real": "Real data", "published": "Published"}
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A table cell or heading, with a smaller second line and a region category to mark."""
-
-    text: str
-    detail: str = ""
-    category: str = ""
+SOURCES = {"simulated": "Simulated data", "real": "Real data", "published": "Published"}
 
 
 @dataclass(frozen=True)
 class Page:
     run: Run
 
+    def _repr_html_(self) -> str:
+        return self.run._repr_html_()
+
     def say(self, *paragraphs: str, source: str | None = None) -> None:
         """Sentences about this study, unless they have another `source`."""
-        if text := "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs if paragraph):
-            _show(f'<div class="adlib-text">{_badge(source or self.run.study.source)}{text}</div>')
+        if said := [escape(paragraph) for paragraph in paragraphs if paragraph]:
+            text = _badge(source or self.run.study.source) + "</p><p>".join(said)
+            _show(f'<div class="adlib-text"><p>{text}</p></div>')
+
+    def sections(self, sections: Mapping[str, Sequence[str]], title: str) -> None:
+        """Paragraphs under their headings, and the whole as a text file. Empty ones go."""
+        kept = {
+            heading: said for heading, each in sections.items() if (said := [*filter(None, each)])
+        }
+        text = "\n\n".join(part for heading, said in kept.items() for part in (heading, *said))
+        label = SOURCES[self.run.study.source]
+        _show(_caption(self.run.study.source, title, "", {"txt": f"{label}\n\n{text}\n".encode()}))
+        for heading, said in kept.items():
+            _show(f"<h2>{escape(heading)}</h2>" + "".join(f"<p>{escape(p)}</p>" for p in said))
 
     def table(
         self, table: pd.DataFrame, title: str, caption: str = "", *, source: str | None = None
     ) -> None:
+        """The index is shown only if it has a name."""
         source = source or self.run.study.source
+        table = table.reset_index() if any(table.index.names) else table
         if table.empty:
             return _show(_caption(source, title, "This study has no rows for this table."))
-        head = "".join(_cell("th", column) for column in table.columns)
-        body = "".join(
-            f"<tr>{''.join(_cell('td', value) for value in row)}</tr>" for row in table.to_numpy()
-        )
-        _show(
-            f"{_caption(source, title, caption)}"
-            '<div class="adlib-scroll"><table class="adlib-table">'
-            f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
-        )
+        whole = f"{SOURCES[source]}. {title} {caption}"
+        files = {"csv": csv_table(table, source), "tex": latex_table(table, whole)}
+        _show(_caption(source, title, caption, files) + html_table(table))
 
     def figure(self, figure: Figure | None, title: str, caption: str = "") -> None:
         source = self.run.study.source
         if figure is None:
             return _show(_caption(source, title, "This study has nothing to draw here."))
         # The label is part of the picture, so that it survives being pasted into a slide.
-        figure.text(1, 1, _SOURCES[source], ha="right", va="bottom", fontsize=8, color="0.35")
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=150, bbox_inches="tight")
-        display(Image(picture.getvalue(), alt=title))
-        _show(_caption(source, title, caption))
+        figure.text(1, 1, SOURCES[source], ha="right", va="bottom", fontsize=8, color="0.35")
+        files, smaller = downloads.figure_files(figure), io.BytesIO()
+        pyplot.close(figure)  # or Jupyter would show one of pyplot's twice
+        PIL.Image.open(io.BytesIO(files["png"])).reduce(2).save(smaller, "png")
+        display(Image(smaller.getvalue(), alt=title))
+        _show(_caption(source, title, caption, files))
+
+    def viewer(self, maps: Mapping[str, Volume], title: str, caption: str = "") -> None:
+        """For maps of groups, in template space. Their voxels are published."""
+        _show(viewer(maps) + _caption(self.run.study.source, title, caption))
 
 
 def open_page(*, study: str | Path | None, out: str | Path | None) -> Page:
@@ -103,17 +117,9 @@ def _show(html: str) -> None:
 
 
 def _badge(source: str) -> str:
-    return f'<span class="adlib-badge adlib-{source}">{_SOURCES[source]}</span> '
+    return f'<span class="adlib-badge adlib-{source}">{SOURCES[source]}</span> '
 
 
-def _caption(source: str, title: str, caption: str) -> str:
-    return f'<p class="adlib-caption">{_badge(source)}<b>{escape(title)}</b> {escape(caption)}</p>'
-
-
-def _cell(tag: str, value: object) -> str:
-    cell = value if isinstance(value, Cell) else Cell("" if pd.isna(value) else str(value))
-    text = escape(cell.text)
-    if cell.category in ("C1", "C2"):
-        text = f'<span class="adlib-{cell.category}">{text} <sup>{cell.category}</sup></span>'
-    detail = f"<br><small>{escape(cell.detail)}</small>" if cell.detail else ""
-    return f"<{tag}>{text}{detail}</{tag}>"
+def _caption(source: str, title: str, caption: str, files: Mapping[str, bytes] = {}) -> str:
+    text = f"{_badge(source)}<b>{escape(title)}</b> {escape(caption)}"
+    return f'<p class="adlib-caption">{text}{downloads.links(title, files) if files else ""}</p>'

@@ -8,7 +8,7 @@ from adlib.data.regions import FASTSURFER_LABELS, NAMES
 from adlib.focus.scheme import read_scheme
 from adlib.focus.scores import categories, mean_score
 from adlib.report import tables
-from adlib.report.page import Cell
+from adlib.report.cells import Cell
 from adlib.report.wording import number
 
 

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from adlib.report.cells import Cell
 from adlib.report.figures import CHANCE, COLOURS, panels
-from adlib.report.page import Cell
 from adlib.report.tables import by_cohort
 from adlib.report.wording import capital, count, interval, listed, model_name, number
 

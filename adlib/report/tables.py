@@ -9,8 +9,9 @@ from adlib.data.regions import NAMES, PAIRS
 from adlib.data.splits import PERSON
 from adlib.pipeline.focus import OUTCOMES
 from adlib.pipeline.run import Run
-from adlib.report.page import Cell
-from adlib.report.wording import count, interval, model_name, number, percent, short_region
+from adlib.report.anatomy import feature_name, region_name
+from adlib.report.cells import Cell
+from adlib.report.wording import count, interval, model_name, number, percent
 
 HEADINGS = {
     "accuracy": "Accuracy",
@@ -127,7 +128,9 @@ def region_cells(ranked: pd.DataFrame, *, with_values: bool) -> list[Cell]:
     for row in ranked.dropna(subset="region").to_dict("records"):
         details = [number(row["m_r"], 3)] if with_values else []
         details += [f"tied, counts {row['weight']:.2f}"] if row.get("weight", 1) < 1 else []
-        cells.append(Cell(short_region(row["region"]), ", ".join(details), row["category"]))
+        cells.append(
+            Cell(region_name(row["region"], short=True), ", ".join(details), row["category"])
+        )
     return cells or [Cell("empty")]
 
 
@@ -173,7 +176,11 @@ def features(table5: pd.DataFrame) -> pd.DataFrame:
     if table5.empty:
         return table5
     rows = table5.to_dict("records")
-    columns = {Cell("Feature"): [Cell(row["feature"], category=row["category"]) for row in rows]}
+    columns = {
+        Cell("Feature"): [
+            Cell(feature_name(row["feature"]), category=row["category"]) for row in rows
+        ]
+    }
     score = [Cell(number(rows[0]["df_score"]), f"chance {number(rows[0]['chance'])}")]
     if "mutual_information" in table5:
         columns[Cell("Mutual information", "nats")] = [
@@ -220,7 +227,7 @@ def schemes(run: Run) -> pd.DataFrame:
         for structure, pair in PAIRS.items():
             if (sides := {NAMES[label] for label in pair}) <= set(names):
                 names = [structure if name in sides else name for name in names]
-        return ", ".join(dict.fromkeys(map(short_region, names)))
+        return ", ".join(dict.fromkeys(map(region_name, names)))
 
     return pd.DataFrame(
         {"Scheme": name, "C1, scoring 2": members(scheme, 2), "C2, scoring 1": members(scheme, 1)}

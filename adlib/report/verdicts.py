@@ -10,9 +10,9 @@ from adlib.focus import verdicts
 from adlib.focus.baselines import BASELINES
 from adlib.pipeline.networks import SHUFFLED, UNTRAINED
 from adlib.pipeline.run import Run
+from adlib.report.cells import Cell
 from adlib.report.explainers import lead_name
-from adlib.report.figures import CHANCE, COLOURS, panels
-from adlib.report.page import Cell
+from adlib.report.figures import CHANCE, COLOURS, MARKERS, panels
 from adlib.report.wording import (
     EXPLAINERS,
     capital,
@@ -20,6 +20,7 @@ from adlib.report.wording import (
     ends,
     listed,
     model_name,
+    model_names,
     number,
     p_value,
     percent,
@@ -130,13 +131,13 @@ def figure(run: Run, table: pd.DataFrame, contests: pd.DataFrame) -> Figure | No
     if table.df_score.isna().all():
         return None
     drawn, ((axis,),) = panels(1, 1, 1.3 + 0.5 * len(table))
-    names = [model_name(row) for row in table.to_dict("records")]
+    names = model_names(table)
     axis.hlines(range(len(table)), table.ci_low, table.ci_high, color="black", linewidth=1.2)
     axis.plot(table.df_score, range(len(table)), "o", color="black", ms=7, label="the model")
     kinds = [verdicts.NULL_MAPS, UNTRAINED, SHUFFLED, *BASELINES]
     for index, (kind, marker) in enumerate(zip(kinds, "|xsoD^", strict=True)):
         rows = contests[contests.control.map(_kind) == kind].dropna(subset="df_score")
-        y = np.array([names.index(model_name(row)) for row in rows.to_dict("records")]) + 0.28
+        y = np.array([names.index(name) for name in model_names(rows)]) + 0.28
         if len(rows):
             axis.plot(
                 rows.df_score,
@@ -212,7 +213,7 @@ def sensitivity(run: Run, table: pd.DataFrame) -> Figure | None:
     for index, (_, rows) in enumerate(table.groupby(["model", "data"], sort=False)):
         for (scheme, statistic), line in rows.groupby(["scheme", "statistic"]):
             axis = axes[schemes.index(scheme), statistics.index(statistic)]
-            style = {"color": COLOURS[index], "marker": "osD^vP*X"[index % 8], "ms": 4, "lw": 1}
+            style = {"color": COLOURS[index], "marker": MARKERS[index % 8], "ms": 4, "lw": 1}
             (handles[model_name(rows.iloc[0])],) = axis.plot(line.top, line.df_score, **style)
             axis.set(title=f"{scheme}, {statistic}", ylim=(-0.05, 2.05), xticks=line.top)
     for axis in axes.flat:

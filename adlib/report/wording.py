@@ -57,8 +57,5 @@ def model_name(row: Mapping[str, Any]) -> str:
     return f"{row['model']} on {row['data'].replace('Segmentation', 'segmentation')}"
 
 
-def short_region(name: str) -> str:
-    for prefix, side in {"Left-": "L", "Right-": "R", "ctx-lh-": "L", "ctx-rh-": "R"}.items():
-        if name.startswith(prefix):
-            return f"{side}\N{NO-BREAK SPACE}{name.removeprefix(prefix)}"
-    return name
+def model_names(table: pd.DataFrame) -> list[str]:
+    return [model_name(row) for row in table.to_dict("records")]
