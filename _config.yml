@@ -22,6 +22,7 @@ sphinx:
       - sphinx_copybutton
       - sphinx_external_toc
     html_math_renderer: mathml
+    html_show_search_summary: false  # a browser would refuse to fetch them from a folder
     html_show_copyright: false
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code

@@ -125,7 +125,8 @@ def with_chapter(built, tmp_path):
     (copy / "book/_toc.yml").write_text("format: jb-book\nroot: index\nchapters: [file: mine]")
     (copy / "notebooks/helper.py").write_text("TITLE = 'Ages by cohort.'")
     first = nbformat.read(copy / "notebooks/index.ipynb", 4)
-    nbformat.write(first | {"cells": first.cells[:4]}, copy / "notebooks/index.ipynb")
+    del first.cells[4:]
+    nbformat.write(first, copy / "notebooks/index.ipynb")
     opened = {}
     exec(first.cells[1].source, opened)
     assert (copy / "notebooks" / opened["study"]).samefile(study)
@@ -153,7 +154,7 @@ def test_a_users_chapter_is_built_unless_it_fails_or_leaks(with_chapter, built):
 
 
 def test_the_tutorial_goes_from_a_scan_to_a_score(simulated, capsys):
-    cells = [c for c in nbformat.read(TEMPLATE / "notebooks/tutorial.ipynb", 4).cells][2:]
+    cells = nbformat.read(TEMPLATE / "notebooks/tutorial.ipynb", 4).cells[2:]
     names = {"scan": simulated.parent / "Sim-A/SimA0001_M00"}
     for cell in (cell for cell in cells if cell.cell_type == "code"):
         exec(cell.source.replace("plotting.show()", ""), names)

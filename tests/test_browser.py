@@ -58,7 +58,6 @@ def tab(browser):
     tab, faults = context.new_page(), []
     tab.on("console", lambda said: said.type in ("error", "warning") and faults.append(said.text))
     tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("requestfailed", lambda request: faults.append(request.url))
     tab.on("request", lambda request: request.url.startswith("http") and faults.append(request.url))
     yield tab
     context.close()

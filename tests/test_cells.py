@@ -22,7 +22,7 @@ def test_a_csv_keeps_numbers_as_numbers_and_formulas_as_text():
             "Scans": ["4,162", 7],
         }
     )
-    found = pd.read_csv(io.BytesIO(csv_table(table, "real"))).fillna("")
+    found = pd.read_csv(io.BytesIO(csv_table(table, "real"))).astype(object).fillna("")
     assert found.to_dict("list") == {
         "Model": ["'=1+1", "'-A1"],
         "Model: category": ["", "C1"],

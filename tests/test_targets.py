@@ -37,6 +37,7 @@ def test_the_demo(tmp_path):
     splits = splits[splits.cohort.isin(table.cohort)]
     assert len(splits) >= 200 and (splits.split == "test").sum() >= 60
     assert 0.85 <= aurocs.max() < 0.99
+    assert "above its controls" in set(pd.read_csv(tmp_path / "tables/verdicts.csv").verdict)
 
 
 def test_the_real_slabs(shared, tmp_path):

@@ -54,12 +54,11 @@ def test_intervals_cover_the_truth(brains, weighting):
     assert min(score, paired) >= 0.9
 
 
-@pytest.mark.parametrize("truth", ["AD regions", "decoy"])
-def test_only_the_planted_disease_earns_a_verdict(tmp_path, truth):
-    run = open_run(planted_study(tmp_path / "study", truth, 180), tmp_path / "out")
-    table = pd.DataFrame(recovered(run, truth))
+def test_the_decoy_is_learned_and_earns_no_verdict(tmp_path):
+    run = open_run(planted_study(tmp_path / "study", "decoy", 180), tmp_path / "out")
+    table = pd.DataFrame(recovered(run, "decoy"))
     print("", table.to_string(), sep="\n")
-    assert table.auroc[0] >= 0.85 and (table.verdict[0] == ABOVE) == (truth != "decoy")
+    assert table.auroc[0] >= 0.85 and table.verdict[0] != ABOVE
 
 
 def outside_lab(folder, *, marked):

@@ -13,7 +13,7 @@ from adlib.data.visits import unpadded
 from adlib.errors import InputError, Problems, suggestion
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
-_STAR = "\0"  # stands for the template's own *, since one in a cell is only text
+_STAR = "\1"  # stands for the template's own *, since one in a cell is only text
 
 
 def columns_in(*templates: str | None) -> list[str]:

@@ -73,7 +73,9 @@ def csv_table(table: pd.DataFrame, source: str) -> bytes:
         for part in ("category", "detail"):
             if any(texts := [getattr(cell, part) for cell in cells]):
                 columns[f"{name}: {part}"] = texts
-    plain = pd.DataFrame(columns).replace({"^–$": "", "−": "-", "\xa0": " "}, regex=True)
+    plain = pd.DataFrame(columns).replace(
+        {"^–$": "", r"^−(?=[\d.]+$)": "-", "\xa0": " "}, regex=True
+    )
     plain = plain.replace(r"^(\d{1,3}),(\d{3})$", r"\1\2", regex=True)
     return "\N{BYTE ORDER MARK}".encode() + as_csv(plain.assign(source=source))  # for Excel
 
