@@ -36,7 +36,7 @@ def _ours(
         (scan := network_input(read_scan(*files), voxel_mm)).save(path)
         return scan.image.shape
 
-    paths = [cache / f"{number}.npz" for number in range(len(scans))]
+    paths = [cache / f"{number}.npy" for number in range(len(scans))]
     start = time.perf_counter()
     box = common_box(map_in_threads(store, scans, paths, description="Reading"))
     cached = time.perf_counter()

@@ -13,7 +13,7 @@ from phantoms import edit_study, write_cohort, write_medicalnet, write_study
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from adlib.errors import BuildError, InputError
-from adlib.pipeline.networks import load_network
+from adlib.models.checkpoints import load_network
 from adlib.pipeline.run import open_run
 from adlib.report.book import build_book
 from adlib.report.chapters import TEMPLATE

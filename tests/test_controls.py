@@ -8,9 +8,10 @@ from phantoms import edit_study, write_study
 from sklearn.metrics import roc_auc_score
 
 from adlib import InputError
+from adlib.models.checkpoints import read_checkpoint
 from adlib.pipeline import networks
 from adlib.pipeline.exports import export
-from adlib.pipeline.networks import Net, read_checkpoint, trained_network
+from adlib.pipeline.networks import Net, trained_network
 from adlib.pipeline.run import open_run
 from adlib.report import verdicts
 

@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 from torch.nn.functional import cross_entropy
 
 import adlib
+from adlib.models.checkpoints import load_network
 from adlib.pipeline import networks
 from adlib.pipeline.exports import export
 from adlib.pipeline.maps import sampled_scans
@@ -113,4 +114,4 @@ def test_a_checkpoint_that_names_no_architecture_is_a_resnets(tmp_path):
     model = adlib.build_model("resnet10")
     described = {"width": 64, "data": "MRI", "box": (8, 8, 8), "voxel_mm": 1.0, "trained_on": "cpu"}
     torch.save({"state_dict": model.state_dict()} | described, tmp_path / "checkpoint.pt")
-    assert torch.equal(networks.load_network(tmp_path, "cpu")[0].fc.weight, model.fc.weight)
+    assert torch.equal(load_network(tmp_path, "cpu")[0].fc.weight, model.fc.weight)

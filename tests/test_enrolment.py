@@ -38,7 +38,7 @@ def enrolled(write, folders, **cohort):
 def test_each_visit_takes_its_nearest_t1_that_is_on_disk(write):
     write(DXSUM), write(COLLECTION, "images.csv")
     folders = [f"any [day]/I{number}" for number in (900, 901, 902, 903, 904, 906, 1000)]
-    named = {"images": "images.csv", "fastsurfer": "scans/*/{image_id}"}
+    named = {"images": "images.csv", "fastsurfer": "scans/*/{image_id}*"}
     table = enrolled(write, folders, **named)
     assert table.cells.imageid.tolist() == ["I902", "I906"]
     assert table.scans[["diagnosis", "age", "sex"]].values.tolist() == [

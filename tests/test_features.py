@@ -4,10 +4,15 @@ import pytest
 
 from adlib import InputError, read_stats
 from adlib.data import regions
-from adlib.data.features import comparable_features, flatten, measure_features, unit_ratios
+from adlib.data.features import (
+    comparable_features,
+    flatten,
+    measure_features,
+    measure_stats,
+    unit_ratios,
+)
 from adlib.data.images import Volume, read_image, read_labels
 from adlib.data.scans import Scan, read_scan
-from adlib.data.stats import measure_stats
 from adlib.data.volumes import read_own_volumes, read_volumes
 
 STATS = """# Title Segmentation Statistics

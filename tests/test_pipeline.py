@@ -10,11 +10,12 @@ from adlib.data.images import Volume, read_labels
 from adlib.data.parcellation import Parcellation
 from adlib.data.scans import network_input, read_scan
 from adlib.focus.aggregation import scaled_medians
+from adlib.models.checkpoints import read_checkpoint
 from adlib.models.devices import to_device
 from adlib.models.inputs import channels
 from adlib.pipeline import evidence
 from adlib.pipeline.exports import TABLES, export
-from adlib.pipeline.networks import Net, read_checkpoint, trained_network
+from adlib.pipeline.networks import Net, trained_network
 from adlib.pipeline.performance import all_predictions
 from adlib.pipeline.run import open_run
 from adlib.pipeline.volumetric import feature_information

@@ -16,7 +16,7 @@ from phantoms import edit_study, write_study
 
 from adlib import InputError
 from adlib.models import training
-from adlib.pipeline import maps
+from adlib.pipeline import map_jobs, maps
 from adlib.pipeline.exports import TABLES, table_file
 from adlib.pipeline.networks import Net, trained_network
 from adlib.pipeline.outputs import Outputs
@@ -71,8 +71,8 @@ def test_training_goes_on_from_its_last_epoch(unbroken, tmp_path, monkeypatch, s
 
 
 def test_maps_go_on_from_the_last_scan(unbroken, tmp_path, monkeypatch):
-    monkeypatch.setattr(maps, "batch_size", lambda volume: 1)
-    calls = interrupt(monkeypatch, maps, "reduce_map", 1)
+    monkeypatch.setattr(map_jobs, "batch_size", lambda volume: 1)
+    calls = interrupt(monkeypatch, map_jobs, "reduce_map", 1)
     spec = maps.Maps("pretrained_augmented_mri", "saliency")
     with pytest.raises(KeyboardInterrupt):
         maps.stored(open_run(unbroken[0], tmp_path), spec)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from adlib.data import regions
 from adlib.data.images import Volume
+from adlib.data.parcellation import Parcellation
 from adlib.data.scans import Scan
-from adlib.data.stats import MEASURES, WHOLE_BRAIN, measure_stats
+from adlib.data.stats import MEASURES, WHOLE_BRAIN
 from adlib.errors import InputError
 
 # A feature is used if each cohort has it for this share of the scans that have any.
@@ -30,6 +31,19 @@ def flatten(stats: pd.DataFrame) -> pd.Series:
 def _names(structures: tuple[str, ...], measures: tuple[str, ...]) -> pd.Index:
     """Thousands of scans share one copy."""
     return pd.Index([f"{structure}_{measure}" for structure in structures for measure in measures])
+
+
+def measure_stats(image: Volume, labels: Volume) -> pd.DataFrame:
+    """FastSurfer's seven measures, with no partial-volume correction and zeros where empty."""
+    voxel_volume = abs(np.linalg.det(labels.affine))
+    table = dict.fromkeys(regions.FASTSURFER_ROWS, (0.0,) * len(MEASURES))
+    for label, region in Parcellation(labels).split(image):
+        values = region.astype(float)
+        count, low, high = values.size, values.min(), values.max()
+        spread = values.std(ddof=1) if count > 1 else 0.0
+        table[label] = (count, count * voxel_volume, values.mean(), spread, low, high, high - low)
+    names = pd.Index(map(regions.name_of, table), name="StructName")
+    return pd.DataFrame(np.array(list(table.values())), names, MEASURES)
 
 
 def measure_features(scan: Scan, *, atlas_based: bool = False) -> dict[str, float]:

@@ -37,12 +37,7 @@ def as_preprocessed(image: Path, scan: Scan, preprocess: Callable[[str], Any] | 
     labels, brain = (
         resample(Volume(a, scan.affine), grid, nearest=True) for a in (scan.labels, scan.brain)
     )
-    seen = (
-        brain.sum()
-        * abs(np.linalg.det(grid.affine))
-        / (scan.brain.sum() * abs(np.linalg.det(scan.affine)))
-    )
-    if seen < 0.5:
+    if (seen := scan.share_of_brain(Volume(brain, grid.affine))) < 0.5:
         raise InputError(
             f"{image}: after --preprocess it covers only {seen:.0%} of the brain. Its affine must "
             "still give each voxel's place in the original scan's world."

@@ -30,13 +30,21 @@ class Scan:
         return f"<Scan of {self.image.shape} voxels, {len(np.unique(self.labels)) - 1} regions>"
 
     def save(self, path: Path, precision: type = np.float16) -> None:
+        """As one record, so that it can be mapped into memory. The widest types come first."""
         image: np.ndarray = self.image.astype(precision)
-        np.savez(path, image=image, labels=self.labels, brain=self.brain, affine=self.affine)
+        arrays = {"affine": self.affine, "image": image, "labels": self.labels, "brain": self.brain}
+        layout = [(name, array.dtype, array.shape) for name, array in arrays.items()]
+        np.save(path, np.array([tuple(arrays.values())], layout))
 
     @classmethod
     def load(cls, path: Path) -> "Scan":
-        with np.load(path) as arrays:
-            return cls(**arrays)
+        record = np.asarray(np.load(path, mmap_mode="c"))
+        return cls(**{name: record[name][0] for name in record.dtype.names or ()})
+
+    def share_of_brain(self, mask: Volume) -> float:
+        """A mask's volume over that of this scan's brain."""
+        voxels = abs(np.linalg.det(mask.affine) / np.linalg.det(self.affine))
+        return voxels * mask.data.sum() / self.brain.sum()
 
     def padded(self, shape: tuple[int, ...]) -> "Scan":
         """The scan in the middle of a larger box. An empty `shape` leaves it as it is."""

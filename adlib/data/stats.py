@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from adlib.data import regions
-from adlib.data.images import Volume
-from adlib.data.parcellation import Parcellation
 from adlib.data.tables import fold_name
 from adlib.errors import InputError, read_text
 
@@ -75,16 +73,3 @@ def read_stats(path: str | Path) -> pd.DataFrame:
     stats = pd.DataFrame(np.array(list(table.values())), names, measures)
     stats.attrs = whole
     return stats
-
-
-def measure_stats(image: Volume, labels: Volume) -> pd.DataFrame:
-    """FastSurfer's seven measures, with no partial-volume correction and zeros where empty."""
-    voxel_volume = abs(np.linalg.det(labels.affine))
-    table = dict.fromkeys(regions.FASTSURFER_ROWS, (0.0,) * len(MEASURES))
-    for label, region in Parcellation(labels).split(image):
-        values = region.astype(float)
-        count, low, high = values.size, values.min(), values.max()
-        spread = values.std(ddof=1) if count > 1 else 0.0
-        table[label] = (count, count * voxel_volume, values.mean(), spread, low, high, high - low)
-    names = pd.Index(map(regions.name_of, table), name="StructName")
-    return pd.DataFrame(np.array(list(table.values())), names, MEASURES)

@@ -133,14 +133,15 @@ def score_interval(explained: Explained, scoring: Scoring, counts: pd.DataFrame)
     return _widest(resampled, _tilted(explained, scoring, means)).clip(0, 2)
 
 
-def null_test(explained: Explained, scoring: Scoring) -> tuple[float, float]:
-    """The p-value against the null maps, and their mean score."""
+def null_test(explained: Explained, scoring: Scoring) -> tuple[float, float, float]:
+    """The p-value against the null maps, and their scores' mean and 95th percentile."""
     if np.isnan(score := explained.score(scoring)):
-        return np.nan, np.nan
+        return np.nan, np.nan, np.nan
     unshifted, *nulls = scoring(explained.null_means(), explained.medians.columns)
     # The nulls read a sample of each region. The lower of the two scores keeps the test valid.
     beaten = np.less(nulls, np.fmin(score, unshifted))
-    return float((1 + np.sum(~beaten)) / (1 + len(nulls))), float(np.mean(nulls))
+    p_value = (1 + np.sum(~beaten)) / (1 + len(nulls))
+    return float(p_value), float(np.mean(nulls)), float(np.quantile(nulls, 0.95))
 
 
 def difference(

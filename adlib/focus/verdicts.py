@@ -21,8 +21,8 @@ def contests(
 ) -> pd.DataFrame:
     """The model against its null maps and each control, with people weighted equally."""
     model = model.per_person()
-    p_value, typical = null_test(model, scoring)
-    rows = {NULL_MAPS: {"df_score": typical, "p_value": p_value}}
+    p_value, typical, high = null_test(model, scoring)
+    rows = {NULL_MAPS: {"df_score": typical, "p_value": p_value, "null_95th": high}}
     for name, control in controls.items():
         control = control.per_person()
         rows[name] = {"df_score": control.score(scoring)} | difference(

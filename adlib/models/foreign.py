@@ -14,6 +14,8 @@ from torch import nn
 
 from adlib.errors import InputError
 from adlib.models.logits import class_logits
+from adlib.models.networks import seeded
+from adlib.settings import Audit
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "net", "network")
 
@@ -119,3 +121,28 @@ def _two_logits(ad_class: int, _model: nn.Module, inputs: tuple, output: object)
         raise InputError(f"The model has {logits.shape[1]} classes. Wrap it to give CN's and AD's.")
     logits = logits if logits.shape[1] == 2 else torch.cat([-logits, logits], dim=1) / 2
     return logits if ad_class else logits.flip(1)
+
+
+def audited_network(audit: Audit, seed: int | None = None) -> nn.Module:
+    """With a `seed`, as its maker builds it, before any weights are loaded."""
+    assert audit.model is not None
+    if audit.is_exported:
+        return with_ad_second(Exported(audit.path(audit.model)), audit.ad_class)
+    with seeded(seed or 0):
+        model = fresh_network(audit.model, Path(audit.root))
+    if seed is None:
+        load_weights(model, audit.path(str(audit.weights)))
+    return with_ad_second(model.eval(), audit.ad_class)
+
+
+def check_runs(model: nn.Module, volume: torch.Tensor) -> None:
+    try:
+        with torch.no_grad():
+            model(volume[None])
+    except InputError:
+        raise
+    except Exception as error:  # the user's code
+        raise InputError(
+            f"The model fails on a scan shaped {tuple(volume[None].shape)}: {error}. Give "
+            "--preprocess, to bring each scan to the form that the model was trained on."
+        ) from None

@@ -3,17 +3,12 @@
 from pathlib import Path
 
 import pandas as pd
-import torch
 import yaml
-from torch import nn
 
 from adlib.data.tables import read_table
 from adlib.data.values import read_numbers
 from adlib.errors import InputError, Problems
-from adlib.models.foreign import Exported, fresh_network, load_weights, with_ad_second
-from adlib.models.networks import seeded
 from adlib.pipeline.outputs import Outputs
-from adlib.settings import Audit
 from adlib.study import AUDIT_OF, read_study
 
 AUDIT_FILE = "private/audit.yml"
@@ -33,31 +28,6 @@ def write_audit(study: Path, out: Path, **options: object) -> Path:
     outputs.write({AUDIT_FILE: text.encode()})
     read_study(outputs.folder / AUDIT_FILE)
     return outputs.folder / AUDIT_FILE
-
-
-def audited_network(audit: Audit, seed: int | None = None) -> nn.Module:
-    """With a `seed`, as its maker builds it, before any weights are loaded."""
-    assert audit.model is not None
-    if audit.is_exported:
-        return with_ad_second(Exported(audit.path(audit.model)), audit.ad_class)
-    with seeded(seed or 0):
-        model = fresh_network(audit.model, Path(audit.root))
-    if seed is None:
-        load_weights(model, audit.path(str(audit.weights)))
-    return with_ad_second(model.eval(), audit.ad_class)
-
-
-def check_runs(model: nn.Module, volume: torch.Tensor) -> None:
-    try:
-        with torch.no_grad():
-            model(volume[None])
-    except InputError:
-        raise
-    except Exception as error:  # the user's code
-        raise InputError(
-            f"The model fails on a scan shaped {tuple(volume[None].shape)}: {error}. Give "
-            "--preprocess, to bring each scan to the form that the model was trained on."
-        ) from None
 
 
 def supplied_probabilities(path: Path, scans: pd.DataFrame) -> pd.Series:

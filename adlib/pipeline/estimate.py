@@ -105,7 +105,7 @@ def _counts(run: Run, model: str, extent: np.ndarray) -> tuple[float, float, flo
     refit = 1 + _FORWARD * (study.training.batch_norm == "refit")
     passes = trainings * study.training.epochs * len(run.scans_in(0, "train")) * refit
 
-    tested = sum((run.scans_in(fold, "test").role == "internal").sum() for fold in run.folds)
+    tested = len(run.tested_internally)
     sampled, copies = min(study.explainers.people, tested), 1 + controls.untrained + retrained
     cubes = 0.5 * prod(np.ceil(extent / (study.occlusion.stride_mm or study.occlusion.cube_mm)))
     methods, maps = study.methods_of(model), 0.0

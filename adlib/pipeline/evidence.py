@@ -54,8 +54,7 @@ def _people(run: Run) -> pd.Series:
 @once_per_run
 def _counts(run: Run) -> pd.DataFrame:
     """One set of resamples serves every comparison, which is what pairs them."""
-    tested = pd.concat(run.scans_in(fold, "test") for fold in run.folds)
-    diagnoses = tested.diagnosis[tested.role == "internal"].groupby(_people(run)).first()
+    diagnoses = run.tested_internally.diagnosis.groupby(_people(run)).first()
     return resample_people(diagnoses, run.study.bootstrap, run.study.seed)
 
 
@@ -139,10 +138,8 @@ def _evidence(run: Run, maps: Maps, own: Explained, scoring: Scoring) -> dict[st
     halves = top_scores(means, scoring.scheme, scoring.top)
     others = pd.Series({name: each.score(scoring) for name, each in controls(run, maps).items()})
     untrained, seeds = others.filter(like=UNTRAINED), seed_scores(run, maps, scoring)
-    (low, high), (p_value, typical) = (
-        score_interval(own, scoring, _counts(run)),
-        null_test(own, scoring),
-    )
+    low, high = score_interval(own, scoring, _counts(run))
+    p_value, typical, _ = null_test(own, scoring)
     return others.to_dict() | {
         "df_score": own.score(scoring), "df_tp": halves["TP"], "df_tn": halves["TN"],
         "chance": mean_score(means.columns, scoring.scheme),
@@ -172,7 +169,8 @@ def _contested(run: Run, model: str) -> pd.DataFrame:
 
 def contests(run: Run) -> pd.DataFrame:
     """Each network against each of its controls, under the primary explainer and scheme."""
-    columns = ["model", "data", "control", "df_score", "difference", "ci_low", "ci_high", "p_value"]
+    columns = ["model", "data", "control", "df_score", "null_95th"]
+    columns += ["difference", "ci_low", "ci_high", "p_value"]
     parts = [
         _contested(run, m).reset_index().assign(**run.study.names(m)) for m in run.study.networks
     ]

@@ -11,8 +11,10 @@ from scipy import stats
 from adlib.data.regions import name_of
 from adlib.explainers.deletion import SHARES, deletion_curve, mean_height
 from adlib.focus.reduction import read_map
-from adlib.pipeline.maps import Maps, network_input, region_table, sampled_scans, stored
-from adlib.pipeline.networks import RANDOM, Net, load_network, trained_network
+from adlib.models.checkpoints import load_network
+from adlib.pipeline.map_jobs import network_input
+from adlib.pipeline.maps import Maps, region_table, sampled_scans, stored
+from adlib.pipeline.networks import RANDOM, Net, trained_network
 from adlib.pipeline.run import Run, once_per_run
 
 RANDOM_ORDER = "random_order"

@@ -75,9 +75,8 @@ def with_raw_prepared(
     raw.write_quality(outputs, results, raw.quality_table(results, *people))
     failed = results.dropna(subset="fault")
     if (broken := failed[[fault.startswith(raw.INTERRUPTED) for fault in failed.fault]]).size:
-        raise BuildError(
-            "\n".join(raw.failures(broken))
-        )  # or luck would decide who is in the study
+        # Or luck would decide who is in the study.
+        raise BuildError("\n".join(raw.failures(broken)))
     scans, folders = scans.drop(failed.index), results.folder.drop(failed.index)
     for kind, name in PREPARED.items():
         scans.loc[folders.index, kind] = pd.Series(

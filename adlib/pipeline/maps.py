@@ -1,44 +1,26 @@
-"""Maps of the test scans, from each explainer and each control, reduced as they are made."""
+"""Which test scans each explainer and control maps, and the tables of regions that result."""
 
 import json
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from adlib.data.images import Volume, read_image
-from adlib.data.sampling import resample
-from adlib.data.scans import Scan
-from adlib.errors import InputError
-from adlib.explainers.explain import magnitudes
-from adlib.explainers.layers import default_layer
 from adlib.focus.aggregation import regions_in_view
-from adlib.focus.baselines import BASELINES
 from adlib.focus.nulls import draw_shifts
 from adlib.focus.reduction import (
     BACKGROUND,
-    Mapped,
-    gather_rows,
     read_rows,
-    reduce_map,
-    reduce_maps,
 )
-from adlib.models.devices import batch_size
-from adlib.models.inputs import channels
-from adlib.parallel import stop_if_abandoned
+from adlib.pipeline import map_jobs
 from adlib.pipeline.inputs import input_form, with_inputs
-from adlib.pipeline.networks import RANDOM, UNTRAINED, Net, folds_of, load_network, trained_network
+from adlib.pipeline.networks import RANDOM, UNTRAINED, Net, folds_of, trained_network
 from adlib.pipeline.run import Run, once_per_run
-from adlib.pipeline.scans import INPUT, stored_labels
-from adlib.seals import SEAL
 from adlib.settings import SLOW_METHODS, SUPPLIED
-from adlib.store import Store, fill_once, progress_folder
+from adlib.store import Store
 
 _SCANS_IN_A_JOB = 16
 
@@ -55,9 +37,7 @@ class Maps:
 
 @once_per_run
 def explained_scans(run: Run, model: str) -> pd.DataFrame:
-    """The internal cohorts' test scans, each with the fold whose networks did not train on it."""
-    tested = pd.concat(run.scans_in(fold, "test").assign(fold=fold) for fold in run.folds)
-    return with_inputs(run, model, tested[tested.role == "internal"])
+    return with_inputs(run, model, run.tested_internally)
 
 
 @once_per_run
@@ -113,9 +93,9 @@ def stored(run: Run, maps: Maps) -> pd.Series:
     def job(group: pd.DataFrame) -> Path:
         shared = {"scans": group.folder, "keep": group.keep, "shifts": shifts}
         if method == SUPPLIED:
-            return run.store.job(_supplied_maps, files=group.supplied_map, **shared)
+            return run.store.job(map_jobs.supplied_maps, files=group.supplied_map, **shared)
         return run.store.job(
-            _maps,
+            map_jobs.network_maps,
             network=networks[group.fold.iloc[0]],
             inputs=group.input,
             # A control is scored on the scans that the model got right, for the same class.
@@ -133,12 +113,10 @@ def stored(run: Run, maps: Maps) -> pd.Series:
 
 @once_per_run
 def _stored_baseline(run: Run, name: str) -> pd.Series:
-    tested = pd.concat(run.scans_in(fold, "test").assign(fold=fold) for fold in run.folds)
-
     def job(group: pd.DataFrame) -> Path:
-        return run.store.job(_baseline_maps, name=name, scans=group.folder)
+        return run.store.job(map_jobs.baseline_maps, name=name, scans=group.folder)
 
-    return _in_jobs(run.store, tested[tested.role == "internal"], _SCANS_IN_A_JOB, job, name, None)
+    return _in_jobs(run.store, run.tested_internally, _SCANS_IN_A_JOB, job, name, None)
 
 
 def _in_jobs(
@@ -189,97 +167,10 @@ def options_used(run: Run, maps: Maps) -> dict[str, Any]:
     return json.loads((stored(run, maps).iloc[0][0] / "options.json").read_bytes())
 
 
-def _mapped(values: Volume, brain: np.ndarray, scan: Path, keep: bool, nulls: bool) -> Mapped:
-    return Mapped(
-        values, brain, stored_labels(scan), Scan.load(scan / INPUT) if nulls else None, keep
-    )
-
-
-def _maps(
-    folder: Path,
-    network: Path,
-    inputs: pd.Series,
-    targets: pd.Series | None,
-    method: str,
-    options: dict[str, Any],
-    scans: pd.Series,
-    keep: pd.Series,
-    shifts: np.ndarray | None,
-    device: torch.device,
-) -> None:
-    model, checkpoint = load_network(network, device)
-    load = partial(network_input, checkpoint)
-    first = load(inputs.iloc[0])[1]
-    if "layer" in options and not options["layer"]:
-        options = {"layer": default_layer(model, first[None].to(device))}
-
-    def reduce(some: pd.Index, into: Path) -> None:
-        loaded, volumes = zip(*map(load, inputs[some]), strict=True)
-        target = None if targets is None else targets[some].tolist()
-        maps = magnitudes(model, torch.stack(volumes), method, target, **options)
-        for index, scan, values in zip(some, loaded, maps, strict=True):
-            volume = Volume(values, scan.affine)
-            mapped = _mapped(volume, scan.brain, scans[index], keep[index], shifts is not None)
-            reduce_map(into, scans.index.get_loc(index), mapped, shifts, device)
-
-    size = batch_size(first) if checkpoint["box"] else 1  # a user's scans can differ in shape
-    for start in range(0, len(scans), size):
-        stop_if_abandoned()
-        done = progress_folder(folder) / f"{size}-from-{start}"
-        fill_once(done, partial(reduce, scans.index[start : start + size]))
-        shutil.copytree(done, folder, ignore=shutil.ignore_patterns(SEAL), dirs_exist_ok=True)
-    gather_rows(folder)
-    (folder / "options.json").write_text(json.dumps(options))
-
-
-def network_input(checkpoint: dict, stored: Path) -> tuple[Scan, torch.Tensor]:
-    scan = Scan.load(stored / INPUT).padded(checkpoint["box"])
-    return scan, channels(scan, checkpoint["data"])
-
-
-def _supplied_maps(
-    folder: Path, files: pd.Series, scans: pd.Series, keep: pd.Series, shifts: np.ndarray
-) -> None:
-    def each(file: Path, stored: Path, kept: bool) -> Mapped:
-        scan, values = Scan.load(stored / INPUT), read_image(file)
-        brain = resample(Volume(scan.brain, scan.affine), values, nearest=True)
-        seen = (
-            brain.sum()
-            * values.spacing.prod()
-            / (scan.brain.sum() * abs(np.linalg.det(scan.affine)))
-        )
-        if seen < 0.8:
-            raise InputError(
-                f"{file}: it covers only {seen:.0%} of its scan's brain. Save it in the scan's own "
-                "space."
-            )
-        return _mapped(
-            Volume(np.abs(values.data.astype(np.float32)), values.affine), brain, stored, kept, True
-        )
-
-    reduce_maps(folder, map(each, files, scans, keep), shifts)
-
-
-def _baseline_maps(folder: Path, name: str, scans: pd.Series) -> None:
-    def each(stored: Path) -> Mapped:
-        scan = Scan.load(stored / INPUT)
-        return _mapped(Volume(BASELINES[name](scan), scan.affine), scan.brain, stored, False, False)
-
-    reduce_maps(folder, map(each, scans), None)
-
-
 def saliency_map(run: Run, model: str, fold: int, stored: Path) -> np.ndarray:
     """One scan's unscaled map, in the network's box."""
     network = trained_network(run, Net(model, fold))
     folder = run.store.job(
-        _saliency_map, network=network, scan=stored, unkeyed={"device": run.device}
+        map_jobs.whole_map, network=network, scan=stored, unkeyed={"device": run.device}
     )
     return np.load(folder / "map.npy")
-
-
-def _saliency_map(folder: Path, network: Path, scan: Path, device: torch.device) -> None:
-    model, checkpoint = load_network(network, device)
-    np.save(
-        folder / "map.npy",
-        magnitudes(model, network_input(checkpoint, scan)[1][None], "saliency")[0],
-    )

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from adlib.data.scans import Scan
 from adlib.data.splits import PERSON
 from adlib.models.augmentation import augment
-from adlib.models.devices import to_device
-from adlib.models.foreign import source_file
+from adlib.models.checkpoints import CHECKPOINT, load_network
+from adlib.models.foreign import audited_network, check_runs, source_file
 from adlib.models.inputs import Diagnoses, channel_count, channels
 from adlib.models.networks import build_network, seeded
 from adlib.models.pretraining import Segmenter, Tissues
@@ -22,7 +21,7 @@ from adlib.models.resnet import ResNet10
 from adlib.models.resuming import save_tensors
 from adlib.models.training import fit, infer
 from adlib.models.weights import load_trunk
-from adlib.pipeline.audit import audited_network, check_runs, supplied_probabilities
+from adlib.pipeline.audit import supplied_probabilities
 from adlib.pipeline.inputs import InputForm, input_form, with_inputs
 from adlib.pipeline.run import Run, once_per_run
 from adlib.pipeline.scans import INPUT
@@ -30,7 +29,6 @@ from adlib.rows import AUDITED, DENSENET, MRI, ROWS
 from adlib.settings import Audit, Augmentation, Training
 from adlib.store import progress_folder
 
-CHECKPOINT = "checkpoint.pt"
 UNTRAINED, RANDOM, SHUFFLED = "untrained", "random", "shuffled"
 _SEEDS_APART = 1000
 _EPOCH = "epoch.bin"
@@ -87,9 +85,8 @@ def _planned(run: Run) -> dict[Net, Path]:
     resnets = sorted(set(run.study.networks) - {DENSENET}, key=lambda m: (ROWS[m].pretrained, m))
     nets += [Net(model, fold) for model in resnets for fold in run.folds]
     controls = run.study.controls
-    again = [(repeat, "") for repeat in range(1, controls.seeds)] + [
-        (0, SHUFFLED)
-    ] * controls.shuffled
+    again = [(repeat, "") for repeat in range(1, controls.seeds)]
+    again += [(0, SHUFFLED)] * controls.shuffled
     nets += [
         Net(model, fold, None, *kind)
         for model in filter(run.study.retrains, run.study.networks)
@@ -132,10 +129,8 @@ def _trained(run: Run, net: Net) -> Path:
 def _to_learn_from(run: Run, net: Net, split: str) -> Labelled:
     scans = with_inputs(run, net.model, run.scans_in(net.fold, split))
     scans = scans[scans.cohort == net.cohort] if net.cohort else scans
-    if net.control == SHUFFLED and len(
-        scans
-    ):  # among people, so that one person's visits still agree
-        people = scans.groupby(PERSON)
+    if net.control == SHUFFLED and len(scans):
+        people = scans.groupby(PERSON)  # so that one person's visits still agree
         dealt = np.random.default_rng(run.study.seed).permutation(
             people.diagnosis.first().to_numpy()
         )
@@ -206,11 +201,16 @@ def _trunk(
 ) -> None:
     with seeded(seed):
         model = Segmenter(width)
-    tissues, resume = (
-        Tissues([scan / INPUT for scan in train], box),
-        progress_folder(folder) / _EPOCH,
+    tissues = Tissues([scan / INPUT for scan in train], box)
+    fit(
+        model,
+        tissues,
+        None,
+        training,
+        seed=seed,
+        resume=progress_folder(folder) / _EPOCH,
+        **context,
     )
-    fit(model, tissues, None, training, seed=seed, resume=resume, **context)
     save_tensors({"state_dict": model.resnet.cpu().trunk()}, folder / CHECKPOINT)
 
 
@@ -248,30 +248,6 @@ def _network(
     checkpoint = {"state_dict": model.cpu().state_dict(), "width": width, "data": data}
     described = {"architecture": architecture, "trained_on": context["device"].type}
     save_tensors(checkpoint | described | form.model_dump(), folder / CHECKPOINT)
-
-
-def read_checkpoint(folder: Path) -> dict[str, Any]:
-    """A checkpoint that names no architecture is a ResNet's."""
-    checkpoint = torch.load(folder / CHECKPOINT, weights_only=True, mmap=True)
-    return {"architecture": "resnet10"} | checkpoint
-
-
-def load_network(folder: Path, device: torch.device) -> tuple[nn.Module, dict[str, Any]]:
-    """A trained network, and its checkpoint, which says what input it takes."""
-    checkpoint = read_checkpoint(folder)
-    if checkpoint["architecture"] == "foreign":
-        return audited_network(Audit(**checkpoint["audit"]), checkpoint["seed"]).to(
-            device
-        ), checkpoint
-    with seeded(0):
-        model = build_network(
-            checkpoint["architecture"],
-            width=checkpoint["width"],
-            channels=channel_count(checkpoint["data"]),
-        )
-    model.load_state_dict(checkpoint["state_dict"])
-    to_device(model, device)
-    return model.eval(), checkpoint
 
 
 @once_per_run

@@ -22,11 +22,11 @@ from adlib.errors import InputError, Problems
 from adlib.explainers.explain import METHODS, magnitudes
 from adlib.focus.aggregation import scaled_medians
 from adlib.focus.scores import categories
+from adlib.models.checkpoints import load_network
 from adlib.models.devices import pick_device
 from adlib.models.inputs import channels
 from adlib.models.logits import probabilities
 from adlib.pipeline import raw
-from adlib.pipeline.networks import load_network
 from adlib.pipeline.outputs import Outputs, as_csv
 from adlib.pipeline.prepare import proposed_names
 from adlib.progress import progress
@@ -167,9 +167,7 @@ def _predict(
     table["category"] = categories(table.region, next(iter(predictor.manifest["schemes"].values())))
 
     header: Any = nib.load(original)
-    grid = Volume(
-        np.broadcast_to(0, header.shape[:3]), header.affine
-    )  # in the file's own axis order
+    grid = Volume(np.broadcast_to(0, header.shape[:3]), header.affine)  # in the file's axis order
     image = as_nifti(Volume(resample(values.moved(to_scan), grid), header.affine), NOTICE)
     about = {"labels": labels, "trained_on": f"{predictor.source} data", "notice": NOTICE}
     outputs.write(

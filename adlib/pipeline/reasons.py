@@ -33,15 +33,8 @@ def known_confounds(run: Run) -> pd.DataFrame:
 def confounds(run: Run) -> pd.DataFrame:
     """What logistic regression achieves from each kind of evidence alone."""
     table, rows = known_confounds(run), []
-    tested = run.scans_in(0, "test")
-    if (
-        run.study.audit
-        and tested[tested.first_scan]
-        .diagnosis.value_counts()
-        .reindex(["AD", "CN"], fill_value=0)
-        .min()
-        < FEWEST_PEOPLE
-    ):
+    sizes = run.tested_internally.query("first_scan").diagnosis.value_counts()
+    if run.study.audit and sizes.reindex(["AD", "CN"], fill_value=0).min() < FEWEST_PEOPLE:
         return pd.DataFrame(columns=["cohort", "evidence", *_METRICS])
     listed = re.sub("^[asm]", lambda first: first[0].upper(), ", ".join(table.columns))
     for name, features in {listed: table, MASK: None}.items():

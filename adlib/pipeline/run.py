@@ -17,8 +17,8 @@ from adlib.data.splits import PERSON, make_splits
 from adlib.errors import InputError, Problems
 from adlib.focus.scheme import Scheme
 from adlib.models.devices import pick_device
+from adlib.models.foreign import audited_network
 from adlib.pipeline import preflight, raw
-from adlib.pipeline.audit import audited_network
 from adlib.pipeline.demo import demo_study
 from adlib.pipeline.features import FeatureSource, gather_features
 from adlib.pipeline.inventory import (
@@ -97,6 +97,12 @@ class Run:
     def primary_scheme(self) -> str:
         """Scheme `paper` was fitted to the paper's results, so verdicts use it only if told to."""
         return self.study.verdict.scheme or ("custom" if "custom" in self.schemes else "literature")
+
+    @property
+    def tested_internally(self) -> pd.DataFrame:
+        """Each scan with the `fold` whose networks did not train on it."""
+        tested = pd.concat(self.scans_in(fold, "test").assign(fold=fold) for fold in self.folds)
+        return tested[tested.role == "internal"]
 
     def scans_in(self, fold: int, split: str) -> pd.DataFrame:
         people = self.splits[(self.splits.fold == fold) & (self.splits.split == split)]

@@ -19,7 +19,7 @@ from adlib.errors import InputError, Problems
 from adlib.parallel import map_in_threads
 from adlib.store import Store
 
-INPUT = "input.npz"
+INPUT = "input.npy"
 SUMMARY = [
     "shape", "extent_mm", "head_mm3", "pose", "atlas_based", "unknown_labels", "fingerprint",
     "brain_fingerprint",

@@ -43,9 +43,16 @@ def registered(run: Run) -> pd.DataFrame:
 
 
 def _registration(folder: Path, scan: Path, libraries: dict[str, str]) -> None:
+    from adlib.data.preparation.itk import is_the_scans_fault
     from adlib.data.preparation.registration import LOWEST_SCORE, register_labels
 
-    registration = register_labels(stored_labels(scan))
+    try:
+        registration = register_labels(stored_labels(scan))
+    except RuntimeError as error:
+        if not is_the_scans_fault(error):
+            raise
+        (folder / "score.json").write_text("0")
+        return
     if registration.score >= LOWEST_SCORE:
         registration.warp().save(folder / WARP_FILE)
     (folder / "score.json").write_text(json.dumps(registration.score))

@@ -8,6 +8,7 @@ from adlib.data.simulation.people import TRUTHS
 from adlib.pipeline.faithfulness import RANDOM_ORDER
 from adlib.pipeline.planted import VOXEL_MM
 from adlib.pipeline.run import Run
+from adlib.report.anatomy import region_name
 from adlib.report.cells import Cell
 from adlib.report.explainers import lead_name, of_lead
 from adlib.report.figures import COLOURS, MARKERS, panels
@@ -19,10 +20,10 @@ def findings(run: Run, table: pd.DataFrame) -> str:
     if own.empty:
         return "No network of this study has more than one explainer, so none are compared."
     better = [EXPLAINERS[method] for method in own.method[own.gain_ci_low > 0]]
+    whose = f"the order of {listed(better)}" if better else "no explainer's order"
     return (
-        f"For {lead_name(run)}, on {count(own.people.max(), 'person')}, deleting regions lowered "
-        "the prediction clearly faster than at random in the order of "
-        f"{listed(better) if better else 'no explainer'}."
+        f"For {lead_name(run)}, on {count(own.people.max(), 'person')}, {whose} lowered the "
+        "prediction clearly faster than a random one."
     )
 
 
@@ -75,11 +76,12 @@ def planted_findings(run: Run, table: pd.DataFrame) -> list[str]:
     for truth, rows in table.groupby("truth", sort=False):
         first = rows.dropna(subset="verdict").iloc[0]
         found = [EXPLAINERS[m] for m in rows.method[rows.found_in_top >= rows.planted / 2]]
+        where = listed(region_name(name).lower() for name in TRUTHS[truth])
         said.append(
-            f"With the change planted in the {truth} ({', '.join(TRUTHS[truth])}), the network's "
-            f"AUROC was {number(first.auroc)} and its verdict “{first.verdict}”. At least half of "
-            "the planted regions were ranked first by "
-            f"{listed(found) if found else 'no explainer'}."
+            f"With the change planted in the {truth} ({where}), the network's AUROC was "
+            f"{number(first.auroc)} and its verdict “{first.verdict}”. "
+            f"{capital(listed(found)) if found else 'No explainer'} found at least half of the "
+            "planted regions."
         )
     return said
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from adlib.code_digest import versions
 from adlib.data.layout import KINDS
+from adlib.models.checkpoints import CHECKPOINT, read_checkpoint
 from adlib.pipeline.inputs import with_inputs
-from adlib.pipeline.networks import CHECKPOINT, Net, read_checkpoint, trained_network, training_sets
+from adlib.pipeline.networks import Net, trained_network, training_sets
 from adlib.pipeline.raw import EXTRA
 from adlib.pipeline.run import Run
 from adlib.rows import AUDITED, DENSENET

@@ -5,12 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adlib.focus.verdicts import ABOVE, NOT_DISTINGUISHABLE, TOO_FEW
+from adlib.focus.verdicts import ABOVE, NOT_DISTINGUISHABLE, NULL_MAPS, TOO_FEW
 from adlib.report.figures import CHANCE, COLOURS, MARKERS
+from adlib.report.verdicts import draw_nulls
 from adlib.report.wording import count, listed, model_names, number
 from adlib.rows import VOLUMETRIC
 
-_SHORT = {ABOVE: "above controls", NOT_DISTINGUISHABLE: "not distinguishable", TOO_FEW: "too few"}
+_SHORT = {
+    ABOVE: "above controls",
+    NOT_DISTINGUISHABLE: "not distinguishable",
+    TOO_FEW: "too few to tell",
+}
 
 
 def classification(performance: pd.DataFrame) -> str:
@@ -29,18 +34,20 @@ def focus(verdicts: pd.DataFrame) -> str:
     if verdicts.empty:
         return "This study trains no network, so it has no maps to judge."
     above, few = verdicts[verdicts.verdict == ABOVE], (verdicts.verdict == TOO_FEW).sum()
-    whom = f"Of {count(len(verdicts), 'network')},"
     if few == len(verdicts):
         return "There were too few people to tell whether any network looks at the disease."
-    found = listed(model_names(above)) if len(above) else "none"
+    found = f" ({listed(model_names(above))})" if len(above) else ""
     rest = f" For {few} there were too few people to tell." * bool(few)
-    return f"{whom} {found} looked at the regions that AD damages more than its controls did.{rest}"
+    return (
+        f"Of {count(len(verdicts), 'network')}, {len(above) or 'none'}{found} clearly looked at "
+        f"the regions that AD damages more than its controls did.{rest}"
+    )
 
 
 def figure(performance: pd.DataFrame, verdicts: pd.DataFrame, contests: pd.DataFrame) -> Figure:
     """A row for each model: its AUROC in each cohort, then its DF score, controls and verdict."""
     order = list(dict.fromkeys(model_names(performance)))
-    drawn = Figure((9.5, 0.95 + 0.225 * max(len(order), 4)), layout="constrained")
+    drawn = Figure((9.5, 0.95 + 0.21 * max(len(order), 4)), layout="constrained")
     left, *others = drawn.subplots(1, 1 + bool(len(verdicts)), sharey=True, squeeze=False)[0]
     cohorts, handles = performance.groupby("cohort", sort=False), {}
     for index, (cohort, rows) in enumerate(cohorts):
@@ -64,13 +71,12 @@ def _places(table: pd.DataFrame, order: list[str]) -> np.ndarray:
 
 def _focus(axis: Axes, order: list[str], verdicts: pd.DataFrame, contests: pd.DataFrame) -> dict:
     y = _places(verdicts, order)
-    (controls,) = axis.plot(
-        contests.df_score, _places(contests, order), "|", color=COLOURS[3], ms=9
-    )
+    nulls, others = draw_nulls(axis, contests, order), contests[contests.control != NULL_MAPS]
+    (controls,) = axis.plot(others.df_score, _places(others, order), "|", color=COLOURS[3], ms=8)
     axis.hlines(y, verdicts.ci_low, verdicts.ci_high, color="black", linewidth=1)
     (scores,) = axis.plot(verdicts.df_score, y, "o", color="black", ms=5)
     for place, verdict in zip(y, verdicts.verdict, strict=True):
         weight = "bold" if verdict == ABOVE else "normal"
         axis.text(2.1, place, _SHORT[verdict], va="center", fontsize="small", weight=weight)
     axis.set(xlabel="Disease-focus (DF) score, with 95% interval", xlim=(-0.05, 2.05))
-    return {"DF score": scores, "A control's score": controls}
+    return {"DF score": scores, "Other controls": controls, "95% of null maps": nulls}

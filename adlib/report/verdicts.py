@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from adlib.focus import verdicts
@@ -46,7 +48,7 @@ def plan(run: Run) -> str:
         return "This study trains no network, so there are no verdicts."
     return (
         f"Verdicts rest on {EXPLAINERS[run.study.primary]} and scheme “{run.primary_scheme}”, "
-        "which were fixed before the run. They weight people equally, and are Holm-corrected over "
+        "which the study's settings name. They weight people equally, and are Holm-corrected over "
         f"{count(len(run.study.networks), 'model')}. Every other DF score is exploratory."
     )
 
@@ -74,7 +76,7 @@ def _grounds(row: dict[str, Any], contests: pd.DataFrame) -> str:
         )
     score = f"Its DF score is {number(row['df_score'])}"
     if row["verdict"] == verdicts.TOO_FEW:
-        return f"{score} in every resample, and an interval of no width supports no verdict."
+        return f"{score}, but its interval has no width, and so supports no verdict."
     score += f" (95% interval {ends(row['ci_low'], row['ci_high'])})"
     if row["verdict"] == verdicts.ABOVE:
         return f"{score}, and it beats every control (corrected p {p_value(row['p_holm'])})."
@@ -95,10 +97,10 @@ def _scope(run: Run, row: dict[str, Any], scores: pd.Series) -> str:
     where = (
         " in the first fold" if run.study.folds and run.study.controls.networks == "lead" else ""
     )
-    spread = f"{number(scores.seed_low)} to {number(scores.seed_high)}"
+    spread = " to ".join(dict.fromkeys(map(number, [scores.seed_low, scores.seed_high])))
     if pd.isna(scores.seed_low):
         return f"That speaks of {these} alone."
-    return f"That speaks of {these}; over {scores.seeds} seeds{where} the score ran from {spread}."
+    return f"That speaks of {these}; over {scores.seeds} seeds{where} the score was {spread}."
 
 
 def controls_run(run: Run) -> list[str]:
@@ -108,7 +110,7 @@ def controls_run(run: Run) -> list[str]:
         return []
     said = [f"Each map was shifted {controls.nulls} times for its p-value."]
     if study.untrained_seeds:
-        trunk = " A pretrained model's keep its pretrained trunk." * study.pretrains
+        trunk = " Those of a pretrained model keep its trunk." * study.pretrains
         said.append(f"Untrained networks come from {count(study.untrained_seeds, 'seed')}.{trunk}")
     if study.audit:
         lacking = ["other training seeds", "shuffled labels", "the planted truths"]
@@ -126,6 +128,12 @@ def controls_run(run: Run) -> list[str]:
     return [" ".join(said)]
 
 
+def draw_nulls(axis: Axes, contests: pd.DataFrame, names: list[str], shift: float = 0) -> Artist:
+    rows = contests.dropna(subset="null_95th")
+    y = np.array([names.index(name) for name in model_names(rows)]) + shift
+    return axis.hlines(y, 0, rows.null_95th, "0.85", lw=7, zorder=0, label="95% of the null maps")
+
+
 def figure(run: Run, table: pd.DataFrame, contests: pd.DataFrame) -> Figure | None:
     """A row for each model: its score and interval, and a mark for each control."""
     if table.df_score.isna().all():
@@ -134,8 +142,9 @@ def figure(run: Run, table: pd.DataFrame, contests: pd.DataFrame) -> Figure | No
     names = model_names(table)
     axis.hlines(range(len(table)), table.ci_low, table.ci_high, color="black", linewidth=1.2)
     axis.plot(table.df_score, range(len(table)), "o", color="black", ms=7, label="the model")
-    kinds = [verdicts.NULL_MAPS, UNTRAINED, SHUFFLED, *BASELINES]
-    for index, (kind, marker) in enumerate(zip(kinds, "|xsoD^", strict=True)):
+    draw_nulls(axis, contests, names, 0.28)
+    kinds = [UNTRAINED, SHUFFLED, *BASELINES]
+    for index, (kind, marker) in enumerate(zip(kinds, "xsoD^", strict=True)):
         rows = contests[contests.control.map(_kind) == kind].dropna(subset="df_score")
         y = np.array([names.index(name) for name in model_names(rows)]) + 0.28
         if len(rows):

@@ -58,9 +58,9 @@ def viewer(maps: Mapping[str, Volume]) -> str:
         f"<label>Map <select>{options}</select></label>"
         '<label>Hide the weakest <input name="threshold" type="range" value="30"></label>'
         '<label>Opacity <input name="opacity" type="range" value="85"></label></div>'
-        f'<div class="adlib-slices">{panels}</div>'
         '<div class="adlib-reading"><output></output>'
         '<span class="adlib-scale"><span></span><i></i><span></span></span></div>'
+        f'<div class="adlib-slices">{panels}</div>'
         f'<script type="application/json">{json.dumps(data)}</script></div>'
         f"<script>{Path(__file__).with_suffix('.js').read_text(encoding='utf-8')}</script>"
     )

@@ -24,3 +24,8 @@ def to_itk(volume: Volume) -> sitk.Image:
 def from_itk(image: sitk.Image) -> np.ndarray:
     """(X, Y, Z), or (3, X, Y, Z) for a field of vectors."""
     return sitk.GetArrayFromImage(image).T
+
+
+def is_the_scans_fault(error: RuntimeError) -> bool:
+    """ITK raises the same error when it runs out of memory, which another try could cure."""
+    return "SimpleITK" in str(error) and "alloc" not in str(error)

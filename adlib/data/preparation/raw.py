@@ -13,6 +13,7 @@ from adlib.data.pose import rigid_pose
 from adlib.data.preparation import tissues
 from adlib.data.preparation.atlas import WORK_GRID
 from adlib.data.preparation.brain import corrected_brain
+from adlib.data.preparation.itk import is_the_scans_fault
 from adlib.data.preparation.registration import LOWEST_SCORE, register_brain
 from adlib.data.sampling import resample
 from adlib.data.scans import Scan, read_head
@@ -61,7 +62,7 @@ def prepare(path: Path) -> Prepared:
         brain = without_aliasing(corrected_brain(head, path), 1.0)
         registration = register_brain(brain)
     except RuntimeError as error:
-        if "SimpleITK" not in str(error) or "alloc" in str(error):
+        if not is_the_scans_fault(error):
             raise
         raise InputError(
             f"{path}: ITK could not register it. {str(error).splitlines()[-1]}"

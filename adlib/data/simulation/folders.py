@@ -11,11 +11,12 @@ import pandas as pd
 import yaml
 
 from adlib.data import regions
+from adlib.data.features import measure_stats
 from adlib.data.images import Volume
 from adlib.data.layout import SIMULATED
 from adlib.data.simulation.people import EFFECTS, SEVERITY_SD, Effects, draw_person
 from adlib.data.simulation.scanner import Images, Scanner, Simulator
-from adlib.data.stats import MEASURES, measure_stats
+from adlib.data.stats import MEASURES
 from adlib.data.warps import WARP_FILE
 from adlib.errors import InputError
 from adlib.parallel import map_in_threads
