@@ -1,7 +1,6 @@
 """Running the store's jobs on Dask workers that share its file system."""
 
 import atexit
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -104,6 +103,8 @@ class _Job:
         self.code, self.threads = code_digest(compute.__module__), torch.get_num_threads()
 
     def run(self) -> None:
+        from dask.system import CPU_COUNT  # within what the queue allows
+
         if not self.folder.parent.is_dir():
             raise InputError(
                 f"{self.folder.parent}: a worker cannot see this. Use a shared folder."
@@ -113,5 +114,5 @@ class _Job:
         here = {"device": pick_device(self.device)} if "device" in self.inputs else {}
         with _ONE_JOB:
             # Sums depend on the number of threads, so it is the one that a local run would use.
-            torch.set_num_threads(min(self.threads, os.cpu_count() or 1))
+            torch.set_num_threads(min(self.threads, CPU_COUNT))
             fill(self.folder, self.compute, self.inputs | here)

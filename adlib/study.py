@@ -208,7 +208,7 @@ def read_study(path: str | Path) -> Study:
     path = Path(path).absolute()
     written = _parse(path)
     if AUDIT_OF in written:
-        path = path.parent / written[AUDIT_OF]
+        path = path.parent / str(written[AUDIT_OF])
         written = _parse(path) | {"audit": written.get("audit", {})}
     elif "audit" in written:
         raise InputError(f"{path}: `audit` is not a setting. Give `adlib audit` its options.")

@@ -11,7 +11,7 @@ from phantoms import edit_study, write_study
 from test_survival import SETTINGS, tables
 
 from adlib import InputError
-from adlib.cluster import slurm_cluster
+from adlib.cluster import Workers, slurm_cluster
 from adlib.models import training
 from adlib.settings import Cluster
 from adlib.study import read_study
@@ -26,6 +26,10 @@ def test_workers_give_the_local_tables_though_one_is_killed(tmp_path, monkeypatc
     study = write_study(tmp_path, **SETTINGS | {"training": {"epochs": 30}})
     expected = tables(study, tmp_path / "local")
     monkeypatch.setattr(training, "TrainingState", None)  # so nothing can train in this process
+    opened, connect = [], Workers._connect
+    monkeypatch.setattr(
+        Workers, "_connect", lambda self: opened.append(connect(self)) or opened[-1]
+    )
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         processes = client.run(os.getpid)
@@ -36,6 +40,7 @@ def test_workers_give_the_local_tables_though_one_is_killed(tmp_path, monkeypatc
                 time.sleep(0.01)
             os.kill(processes[client.run_on_scheduler(busy)[0]], signal.SIGKILL)
             assert found.result() == expected
+        opened[0].close()
     assert "cluster" not in read_study(study).model_dump()
 
 

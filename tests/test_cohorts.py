@@ -50,7 +50,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(write, text):
         (CLEAN + "na,b,CN,,F\n", "more than one case"),
         (CLEAN.replace("diagnosis", "diagnose"), "no column 'diagnosis'"),
         (CLEAN.replace("sex", "Age"), "'age' appears twice"),
-        (CLEAN.replace("01,b", '01,"b'), "quote opened above"),
+        (CLEAN.replace("01,b", '01,"b'), "quote here is not closed"),
         ("participant_id,session_id,diagnosis,split\np,1,AD,train\np,2,,test\n", "'p' is in two"),
         ("participant_id,diagnosis\n", "no rows"),
         ("", "no header"),

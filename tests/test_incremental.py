@@ -165,11 +165,42 @@ def test_a_network_that_cannot_be_traced_takes_the_plain_path(trick):
 def test_the_quick_stem_has_pytorchs_own_gradient(kernel, padding, size, channels):
     torch.manual_seed(0)
     volumes = torch.randn(2, channels, size, 9, 8, requires_grad=True)
-    model = Awkward(torch.tanh)
-    model.conv = nn.Conv3d(channels, 3, kernel, 2, padding)
-    model.fc = nn.Linear(model.conv(volumes)[0].numel(), 2)
+    model = nn.Sequential(nn.Conv3d(channels, 3, kernel, 2, padding), nn.Tanh(), nn.Flatten())
+    model.append(nn.Linear(model(volumes).shape[1], 2))
     (expected,) = torch.autograd.grad(model(volumes)[:, 1].sum(), volumes)
     assert_matches(adlib.explain(model, volumes, "saliency", 1), expected.abs())
+
+
+def flattened_twice(y):
+    return y.flatten(2).view(len(y), -1)
+
+
+def scaled_through_a_view(y):
+    y.view(len(y), -1).mul_(3)
+    return y
+
+
+def own_kernels(y):
+    return torch.conv3d(
+        y, y.mean(0).mean((1, 2, 3)).diag()[..., None, None, None], None, 1, 0, 1, 1
+    )
+
+
+@pytest.mark.parametrize("trick", [flattened_twice, scaled_through_a_view, own_kernels])
+def test_a_users_own_code_gets_pytorchs_own_gradient(trick):
+    torch.manual_seed(0)
+    model, volumes = Awkward(trick), torch.randn(2, 1, 9, 9, 9, requires_grad=True)
+    model.conv = nn.Sequential(nn.Conv3d(1, 4, 3), nn.Conv3d(4, 2, 3, padding=1))
+    (expected,) = torch.autograd.grad(model(volumes)[:, 1].sum(), volumes)
+    assert_matches(adlib.explain(model, volumes, "saliency", 1), expected.abs())
+
+
+def test_a_network_that_standardises_over_its_mask_is_occluded():
+    torch.manual_seed(0)
+    model, volumes = Awkward(lambda y: y / y[y > 0].mean()), torch.randn(1, 1, 9, 9, 9)
+    found = adlib.explain(model, volumes, "occlusion", 1, cube=3, signed=True)
+    model.trick = lambda y: torch.stack([each / each[each > 0].mean() for each in y])
+    assert_matches(found, captums_occlusion(model, volumes, 1, (3,) * 3, (3,) * 3))
 
 
 def test_batches_shrink_until_they_fit():

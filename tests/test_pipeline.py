@@ -61,7 +61,7 @@ def test_a_rerun_recomputes_only_what_changed(study, tmp_path):
     edit_study(study, name="Renamed", focus={"scheme": "literature", "top": 5})
     assert recomputed() == []
     edit_study(study, augmentation={"crop": 0.2})
-    assert set(changed := recomputed()) == {"maps", "network", "probabilities"}
+    assert set(changed := recomputed()) == {"network_maps", "network", "probabilities"}
     assert changed.count("network") == 1
     stats = run.scans_in(0, "train").stats.iloc[0]
     stats.write_text(stats.read_text().replace("240.5", "250.5"))
@@ -72,7 +72,7 @@ def test_a_rerun_recomputes_only_what_changed(study, tmp_path):
         "baseline_maps",
         "confound_model",
         "probabilities",
-        "maps",
+        "network_maps",
         "volumetric",
     }
 

@@ -11,11 +11,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from phantoms import edit_study, write_study
 
 from adlib import InputError
 from adlib.models import training
+from adlib.models.resuming import TrainingState
 from adlib.pipeline import map_jobs, maps
 from adlib.pipeline.exports import TABLES, table_file
 from adlib.pipeline.networks import Net, trained_network
@@ -165,3 +168,14 @@ def test_twenty_kills_end_in_the_same_tables(tmp_path):
     assert [process.wait() for process in both] == [0, 0]
     assert results("shared") == results("unbroken")
     print(f"\nA run of {seconds:.0f} s was killed {killed} times, and always ended the same.")
+
+
+def test_a_training_resumes_on_a_device_that_scales_its_gradients(tmp_path):
+    def state(scaling):
+        parts = [torch.GradScaler("cpu", enabled=scaling)]
+        return TrainingState(parts, torch.Generator(), np.random.default_rng(0), tmp_path / "state")
+
+    (first := state(False)).history.append({"epoch": 1})
+    first.save()
+    (second := state(True)).restore()
+    assert second.history == [{"epoch": 1}]

@@ -117,8 +117,11 @@ def read_labels(source: ImageLike) -> Volume:
 def as_labels(values: np.ndarray, name: str) -> np.ndarray:
     labels = values
     if values.dtype.kind == "f":
-        labels = np.rint(values)  # a scaled integer file can give 2.99995 for 3
-        if np.abs(labels - values).max(initial=0) > 1e-3:
+        labels = np.rint(values)
+        # Scaled into 16 bits beside a label of 2035, 3 can come back as 3.012.
+        if np.abs(labels - values).max(initial=0) > np.clip(
+            labels.max(initial=0) / 6e4, 1e-3, 0.25
+        ):
             raise InputError(
                 f"{name}: its labels are not whole numbers. Give a segmentation, and resample it "
                 "only with nearest-neighbour interpolation."

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from adlib.errors import InputError, reading
 # NACC's whole export, of some 200,000 rows and 2,000 columns, is the largest that we know of.
 MAX_MB, MAX_XLSX_MB, MAX_ROWS = 4000, 1000, 1_000_000
 Rows = Iterator[tuple[int, list[str]]]
+_END = "\3"  # a last line, which an open quote would swallow
 
 
 def readings(path: Path) -> dict[str, Callable[[], Rows]]:
@@ -36,10 +38,16 @@ def is_workbook(path: Path) -> bool:
 
 def _text_rows(path: Path, separator: str) -> Rows:
     with reading(path, MAX_MB), path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(chain(file, [_END]), delimiter=separator, skipinitialspace=True)
         try:
+            start = 1
             for row in reader:
+                if row and row[-1].endswith(_END):
+                    if row == [_END]:
+                        return
+                    raise InputError(f"{path}, row {start}: a quote here is not closed. Close it.")
                 yield reader.line_num, row
+                start = reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"{path}, row {reader.line_num}: {error}. Check its quotes.") from None
 

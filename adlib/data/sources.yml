@@ -17,7 +17,7 @@ cohorts:
       session_id: {session_id: }
       diagnosis: {diagnosis: }
       baseline_diagnosis:
-        diagnosis_bl: &at_entry {CN: CN, SMC: CN, MCI: other, EMCI: other, LMCI: other, AD: AD, Dementia: AD, "*": ~}
+        diagnosis_bl: &at_entry {SMC: CN, Patient: ~}
         diagnosis_sc: *at_entry
       age: {age: }
       baseline_age: {age_bl: }

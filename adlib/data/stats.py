@@ -66,8 +66,8 @@ def read_stats(path: str | Path) -> pd.DataFrame:
             raise InputError(
                 f"{path}, line {number}: expected a name and {len(columns) - 1} numbers. {fix}"
             ) from None
-        if name in table or np.isinf(values).any():
-            raise InputError(f"{path}, line {number}: {name} is repeated or infinite. {fix}")
+        if name in table or np.isinf(values).any() or float(cells["Volume_mm3"]) < 0:
+            raise InputError(f"{path}, line {number}: {name} is repeated or impossible. {fix}")
         table[name] = values
     names = pd.Index(list(table), name="StructName")
     stats = pd.DataFrame(np.array(list(table.values())), names, measures)

@@ -25,11 +25,13 @@ def read_table(
     header_has: Collection[str],
     keep: Collection[str] | None = None,
     or_else: str = "",
+    whole_rows: bool = False,
 ) -> pd.DataFrame:
     """Stripped text cells under folded column names, indexed by row number.
 
     The header is the row of two or more cells that names most of `header_has`. With `keep`, only
-    those columns are held, and `attrs["header"]` names them all.
+    those columns are held, and `attrs["header"]` names them all. With `whole_rows`, a row may not
+    end early.
     """
     wanted, ways, found, faults = set(map(fold_name, header_has)), readings(path), {}, Problems()
     for name, rows in ways.items():
@@ -48,7 +50,8 @@ def read_table(
             f"{path}: the sheets {best!r} and {rivals[0]!r} could each be the table. Hide one, or "
             "save the right one in a file of its own."
         )
-    return _under_header(path, (row for row in ways[best]() if row[0] >= found[best][1]), keep)
+    kept = (row for row in ways[best]() if row[0] >= found[best][1])
+    return _under_header(path, kept, keep, whole_rows)
 
 
 def _best_header(rows: Rows, wanted: set[str]) -> tuple[int, int]:
@@ -61,7 +64,9 @@ def _best_header(rows: Rows, wanted: set[str]) -> tuple[int, int]:
     return best
 
 
-def _under_header(path: Path, rows: Rows, keep: Collection[str] | None) -> pd.DataFrame:
+def _under_header(
+    path: Path, rows: Rows, keep: Collection[str] | None, whole_rows: bool
+) -> pd.DataFrame:
     _, first = next(rows)
     header = [fold_name(first[0]) or FIRST_COLUMN, *map(fold_name, first[1:])]
     width = max(place for place, name in enumerate(header) if name) + 1
@@ -83,8 +88,14 @@ def _under_header(path: Path, rows: Rows, keep: Collection[str] | None) -> pd.Da
                 f"{path}, row {line}: there are more cells than columns. Put quotes round a "
                 "value that holds the separator."
             )
-        if len(row) < width and "\n" in row[-1] and not is_workbook(path):
+        is_short = len(row) < width and not is_workbook(path)
+        if is_short and "\n" in row[-1]:
             problems.append(f"{path}, row {line}: a quote opened above is not closed. Close it.")
+        elif is_short and whole_rows:
+            problems.append(
+                f"{path}, row {line}: there are fewer cells than columns. Keep an empty cell for "
+                "each missing value, or copy the file again."
+            )
         cells[line] = [row[place].strip() if place < len(row) else "" for place in places]
     if not cells:
         problems.append(f"{path}: there are no rows under the header. Export the table again.")

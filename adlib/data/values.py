@@ -13,11 +13,11 @@ MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", ".", "?", "unkno
 NOT_COLLECTED = {"-1", "-4"}  # the codes of ADNI, AIBL and NACC
 
 
-def read_numbers(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
+def read_numbers(path: Path, cells: pd.DataFrame, *, large: bool = False) -> pd.DataFrame:
     """The cells as floats, with NaN where one is missing.
 
     `1,234` could be either of two numbers, so it follows the decimal mark that the other cells
-    use. Where they show none, a point is a decimal point and a comma is refused.
+    use. Where they show none, a comma is refused, and so is a point if the values can be `large`.
     """
     written = {cell: re.sub(r"[\s'’]", "", cell) for cell in pd.unique(cells.to_numpy().ravel())}
     readings = {cell: _readings(text) for cell, text in written.items()}
@@ -31,7 +31,7 @@ def read_numbers(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
             faults[cell] = "is not a number. Correct it, or leave the cell empty"
         elif len(usable) == 1:
             values[cell] = found[usable.pop()]
-        elif "," not in cell and "," not in marks:
+        elif len(set(found.values())) == 1 or not (large or "," in cell or "," in marks):
             values[cell] = found["."]
         else:
             faults[cell] = "could be read two ways. Save the table without thousands separators"

@@ -10,7 +10,7 @@ from adlib.data import regions
 from adlib.data.stats import MEASURES, WHOLE_BRAIN
 from adlib.data.tables import FIRST_COLUMN, fold_name, read_table
 from adlib.data.values import read_numbers
-from adlib.data.visits import session_key, unpadded
+from adlib.data.visits import months, session_key, unpadded
 from adlib.errors import InputError, Problems
 
 _ID_COLUMNS = (
@@ -49,7 +49,7 @@ def read_own_volumes(path: Path) -> dict[str, float]:
 
 def _read(path: Path, id_columns: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Only columns that name a structure are features: a rating or an age must not slip in."""
-    cells = read_table(path, header_has=[*id_columns, *regions.NAMES.values()])
+    cells = read_table(path, header_has=[*id_columns, *regions.NAMES.values()], whole_rows=True)
     names = pd.Series({column: _feature(column) for column in cells.columns}).dropna()
     if names.empty:
         raise InputError(
@@ -57,7 +57,7 @@ def _read(path: Path, id_columns: list[str]) -> tuple[pd.DataFrame, pd.DataFrame
         )
     if names.duplicated().any():
         raise InputError(f"{path}: two columns hold {names[names.duplicated()].iloc[0]}. Keep one.")
-    values = read_numbers(path, cells[names.index]).rename(columns=names)
+    values = read_numbers(path, cells[names.index], large=True).rename(columns=names)
     # asegstats2table writes 0 for a whole-brain measure that it lacks; ADNI writes -1 or -4.
     lacking = (values == 0) & values.columns.isin(WHOLE_BRAIN.values())
     return cells, values.mask((values < 0) | lacking)
@@ -78,6 +78,13 @@ def _name_of(path: object) -> str:
     return re.sub(r"(?i)\.(nii|nii\.gz|mgz)$", "", text.rpartition("/")[2])
 
 
+def _loosely(key: str) -> str:
+    """Equal for 007_bl, 007_ses-M00 and 7_m0."""
+    person, joined, session = key.rpartition("_")
+    known = joined and pd.notna(month := months(session))
+    return unpadded(f"{person}_m{month}" if known else key)
+
+
 def _match(
     path: Path, scans: pd.DataFrame, listed: pd.Series, sessions: pd.Series | None
 ) -> pd.Series:
@@ -93,7 +100,7 @@ def _match(
     )
     lines = listed.groupby(listed).groups
     # A spreadsheet turns 007 into 7, and such a scan would seem to have no volumes.
-    lookalikes = {unpadded(key): key for key in set(lines) - set(keys.to_numpy().ravel())}
+    lookalikes = {_loosely(key): key for key in set(lines) - set(keys.to_numpy().ravel())}
     matched, problems = {}, Problems()
     for scan, *names in keys.itertuples():
         key = next((key for key in names if key in lines), None)
@@ -102,7 +109,7 @@ def _match(
                 f"{path}, row {lines[other][0]}: {other!r} is written {wanted!r} in the cohort's "
                 "table. Write it alike in both."
                 for wanted in names
-                if (other := lookalikes.get(unpadded(str(wanted))))
+                if (other := lookalikes.get(_loosely(str(wanted))))
             )
             continue
         if len(lines[key]) > 1 or (key not in names[:2] and scans.visits[scan] > 1):

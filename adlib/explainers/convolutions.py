@@ -1,6 +1,7 @@
-"""Quicker 3D convolutions for any network's gradients, without changing the network."""
+"""Quicker 3D convolutions for a network's gradients, without changing the network."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -9,8 +10,22 @@ from torch.overrides import TorchFunctionMode
 
 from adlib.models.devices import quick_dilation
 
+# Other code may count on a tensor's layout, as `view` does, or make its kernels from the scan.
+_KNOWN_CODE = (
+    "torch.nn.",
+    "adlib.models.resnet",
+    "adlib.models.densenet",
+    "monai.networks.nets.densenet",
+    "monai.networks.nets.resnet",
+)
 
-class QuickConvolutions(TorchFunctionMode):
+
+def quick_convolutions(model: torch.nn.Module) -> AbstractContextManager:
+    known = all(type(module).__module__.startswith(_KNOWN_CODE) for module in model.modules())
+    return _QuickConvolutions() if known else nullcontext()
+
+
+class _QuickConvolutions(TorchFunctionMode):
     """Under it, convolutions put channels last, which halves their time on the CPU."""
 
     def __torch_function__(
@@ -23,8 +38,6 @@ class QuickConvolutions(TorchFunctionMode):
             if plain and stride == (2, 2, 2) and weight.shape[1] < 3 and len(padding) == 3:
                 return _Stem.apply(volumes, weight, bias, padding)
             args = volumes, weight, bias, stride, padding, quick_dilation(weight, dilation), groups
-        elif func is torch.Tensor.view and not args[0].is_contiguous() and args[0].ndim == 5:
-            args = args[0].contiguous(), *args[1:]  # as the network had it
         return func(*args, **(kwargs or {}))
 
 

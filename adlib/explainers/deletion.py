@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from adlib.models.devices import batch_size
+from adlib.models.devices import batch_size, full_precision
 from adlib.models.logits import class_logits, probabilities
 
 # Of the labelled brain's volume.
@@ -30,7 +30,8 @@ def deletion_curve(
         copies = volume.repeat(len(shares), 1, 1, 1, 1).contiguous()
         for copy, share in zip(copies.flatten(2), shares.tolist(), strict=True):
             copy[:, voxels[: round(share * len(voxels))]] = fill
-        results.append(probabilities(class_logits(model(copies), len(copies))))
+        with full_precision(volume.device):
+            results.append(probabilities(class_logits(model(copies), len(copies))))
     curve = torch.cat(results)
     return curve[:, curve[0].argmax()].numpy()
 

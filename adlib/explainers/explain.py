@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from adlib.errors import InputError
-from adlib.explainers.convolutions import QuickConvolutions
+from adlib.explainers.convolutions import quick_convolutions
 from adlib.explainers.grad_cam import grad_cam, guided_grad_cam
 from adlib.explainers.gradients import integrated_gradients, saliency, smoothgrad
 from adlib.explainers.occlusion import occlusion
@@ -82,7 +82,7 @@ def _explain(
     try:
         with torch.inference_mode(False), torch.enable_grad():
             inputs = _as_the_model_takes(model, volumes)
-            quick = nullcontext() if method == "occlusion" else QuickConvolutions()
+            quick = nullcontext() if method == "occlusion" else quick_convolutions(model)
             with full_precision(inputs.device), quick:
                 maps = METHODS[method](model.eval(), inputs, _classes(target, inputs), **options)
     finally:

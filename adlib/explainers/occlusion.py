@@ -59,7 +59,7 @@ def _occluded(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The logits of the scan, and of a copy with each window filled, by one kind of arithmetic."""
     if len(windows) > _FEWEST_TO_TRACE:
-        with suppress(UntraceableError):
+        with suppress(UntraceableError, RuntimeError):  # as from shapes that follow the values
             before, after = _incrementally(model, volume, windows, fill)
             # A network might do something that its trace does not show.
             strongest = int((after - before).abs().sum(dim=1).argmax())
@@ -73,13 +73,14 @@ def _occluded(
 def _plainly(
     model: nn.Module, volume: torch.Tensor, windows: list[Window], fill: float
 ) -> torch.Tensor:
-    def logits(some: Sequence[Window]) -> torch.Tensor:
-        copies = volume.repeat(len(some), 1, 1, 1, 1)
-        for copy, window in zip(copies, some, strict=True):
-            copy[window] = fill
-        return class_logits(model(copies), len(some))
+    """One copy at a time, since an unusual network might mix the scans of a batch."""
 
-    return torch.cat(in_batches(logits, windows, batch_size(volume)))
+    def logits(window: Window) -> torch.Tensor:
+        copy = volume.clone(memory_format=torch.contiguous_format)
+        copy[window] = fill
+        return class_logits(model(copy[None]), 1)
+
+    return torch.cat(list(map(logits, windows)))
 
 
 def _incrementally(

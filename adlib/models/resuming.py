@@ -49,7 +49,8 @@ class TrainingState:
             return
         record = torch.load(io.BytesIO(saved[32:]), map_location="cpu", weights_only=True)
         for part, state in zip(self.parts, record["parts"], strict=True):
-            part.load_state_dict(state)
+            if state:  # a device that scales no gradients saves nothing for its scaler
+                part.load_state_dict(state)
         shuffling, self.rng.bit_generator.state = record["random"]
         self.shuffling.set_state(shuffling)
         self.history, self.best = record["results"]

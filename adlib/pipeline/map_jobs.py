@@ -52,9 +52,9 @@ def network_maps(
 ) -> None:
     model, checkpoint = load_network(network, device)
     load = partial(network_input, checkpoint)
-    first = load(inputs.iloc[0])[1]
+    first = load(inputs.iloc[0])[1].to(device)
     if "layer" in options and not options["layer"]:
-        options = {"layer": default_layer(model, first[None].to(device))}
+        options = {"layer": default_layer(model, first[None])}
 
     def reduce(some: pd.Index, into: Path) -> None:
         loaded, volumes = zip(*map(load, inputs[some]), strict=True)
