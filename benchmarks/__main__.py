@@ -35,4 +35,6 @@ def main(
         STAGES[stage](folders)
 
 
-typer.run(main)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(main)
+app()

@@ -1,4 +1,4 @@
-"""The gradient explainers on a real brain, beside Captum. Both are told the class and layer."""
+"""The DenseNet's gradient explainers on a real brain, beside Captum."""
 
 from functools import partial
 from pathlib import Path
@@ -35,8 +35,7 @@ def _preset(folder: Path, preset: str) -> None:
     ]
     for method, peer, options in methods:
         ours = partial(adlib.explain, model, volumes, method, 1, **options)
-        # Rounding tips a few of the millions of ReLUs and poolings the other way.
-        compare(f"{method}, densenet121, {preset}", ours, {"Captum": peer}, tolerance=0.05)
+        compare(f"{method}, densenet121, {preset}", ours, {"Captum": peer})
 
 
 def main(folders: list[Path]) -> None:

@@ -18,6 +18,7 @@ from adlib.data.parcellation import Parcellation
 from adlib.data.scans import Scan, network_input, read_scan
 from adlib.explainers.explain import magnitudes
 from adlib.focus.aggregation import scaled_medians
+from adlib.parallel import map_in_threads
 from benchmarks.common import PRESETS, compare, files_of, network, show, timed
 
 
@@ -70,12 +71,18 @@ def _preset(folders: list[Path], preset: str) -> None:
     image = network_input(read_scan(*files_of(folders[0])), voxel_mm).image
     model = network("resnet10", width, _tensor(image))
 
-    def each(function: Any, *more: Any) -> np.ndarray:
-        return np.concatenate([function(model, folder, voxel_mm, *more) for folder in folders])
+    def peer(medians: Any) -> list[np.ndarray]:
+        return [_theirs(model, folder, voxel_mm, medians) for folder in folders]
 
-    peers = {"SciPy": partial(each, _theirs, _scipy), "nilearn": partial(each, _theirs, _nilearn)}
-    name = f"{len(folders)} scans' files to region tables, {preset}, with Captum"
-    compare(name, partial(each, ours), peers, 1e-3, repeats=1 if preset == "paper" else 3)
+    one = partial(ours, model, voxel_mm=voxel_mm)
+    ways = {"in turn": lambda: list(map(one, folders))}
+    if preset == "quick":  # as a run does it
+        ways["one to a core"] = lambda: map_in_threads(one, folders, description="Scans")
+    peers = {"SciPy": partial(peer, _scipy), "nilearn": partial(peer, _nilearn)}
+    # In the paper's network, rounding tips a few of the millions of ReLUs the other way.
+    tolerance, repeats = (1e-3, 3) if preset == "quick" else (0.03, 1)
+    for way, call in ways.items():
+        compare(f"files to region tables, {preset}, {way}", call, peers, tolerance, repeats)
     cropped, whole = (
         timed(partial(adlib.explain, model, torch.rand(1, 1, *shape)))[1]
         for shape in (image.shape, (round(256 / voxel_mm),) * 3)

@@ -126,13 +126,15 @@ def as_labels(values: np.ndarray, name: str) -> np.ndarray:
                 f"{name}: its labels are not whole numbers. Give a segmentation, and resample it "
                 "only with nearest-neighbour interpolation."
             )
-    low, high = int(labels.min(initial=0)), int(labels.max(initial=0))
+    low, high = map(int, Volume(labels, np.eye(4)).extremes) if labels.size else (0, 0)
     if low < 0 or not 0 < high <= MAX_LABEL:
         raise InputError(
             f"{name}: its labels run from {low} to {high}. Give a segmentation with 0 as "
             f"background and regions numbered up to {MAX_LABEL}."
         )
-    return labels.astype(np.uint16, copy=False)
+    return (
+        labels.view(np.uint16) if labels.dtype.str[1:] in ("i2", "u2") else labels.astype(np.uint16)
+    )
 
 
 def bounding_box(mask: np.ndarray, margin: np.ndarray | int = 0) -> tuple[slice, ...]:

@@ -87,31 +87,36 @@ def read_scan_and_head(image: Path, segmentation: Path, mask: Path | None) -> tu
     box = bounding_box(whole.data, np.ceil(_CROP_MARGIN_MM / whole.spacing).astype(int))
     labels = whole.crop(box)
     labelled = labels.data > 0
-    _check_ids(segmentation, labels.data[labelled])
+    _check_ids(segmentation, labels.data.ravel("K"))
+
+    def share_of_regions(where: np.ndarray) -> float:
+        """Indexing by the mask would be far slower, in the order that files keep their voxels."""
+        return np.count_nonzero(where & labelled) / np.count_nonzero(labelled)
 
     def aligned(volume: Volume, path: Path | None, order: int) -> np.ndarray:
         on_grid = volume.shares_grid(whole)
         data = volume.data[box] if on_grid else np.nan_to_num(volume.on_grid(labels, order=order))
-        if (covered := np.mean(data[labelled] != 0)) < 0.8:
+        if (covered := share_of_regions(data != 0)) < 0.8:
             raise InputError(
                 f"{path}: it covers only {covered:.0%} of the regions in {segmentation}. Check "
                 "that the two files are of the same scan and in the same space."
             )
         return data
 
-    data = aligned(intensities, image, order=1).astype(np.float32)
+    data = aligned(intensities, image, order=1)
     brain = aligned(outline, mask, order=0) > 0 if outline else _outline(labels) & (data != 0)
-    if np.ptp(data[brain]) == 0:
-        raise InputError(f"{image}: the whole brain has one intensity. Give the T1 image.")
-    if np.array_equal(data[labelled], labels.data[labelled]):
+    if share_of_regions(data == labels.data) == 1:
         raise InputError(f"{image}: this is the segmentation. Give the T1 image.")
     tight = bounding_box(brain | labelled)
-    arrays = np.where(brain, data, 0)[tight], labels.data[tight], brain[tight]
-    return Scan(*arrays, labels.crop(tight).affine), intensities
+    data, regions_only, brain = (np.ascontiguousarray(a[tight]) for a in (data, labels.data, brain))
+    data = np.where(brain, data, 0).astype(np.float32)
+    if np.ptp(data[brain]) == 0:
+        raise InputError(f"{image}: the whole brain has one intensity. Give the T1 image.")
+    return Scan(data, regions_only, brain, labels.crop(tight).affine), intensities
 
 
 def _check_ids(path: Path, labels: np.ndarray) -> None:
-    ids = np.flatnonzero(np.bincount(labels))
+    ids = np.flatnonzero(np.bincount(labels[labels > 0]))
     if (known := np.isin(ids, list(regions.NAMES))).mean() < 0.5:
         raise InputError(
             f"{path}: only {known.sum()} of its {len(ids)} values are FreeSurfer labels. Give a "

@@ -10,14 +10,9 @@ from torch.overrides import TorchFunctionMode
 
 from adlib.models.devices import quick_dilation
 
-# Other code may count on a tensor's layout, as `view` does, or make its kernels from the scan.
-_KNOWN_CODE = (
-    "torch.nn.",
-    "adlib.models.resnet",
-    "adlib.models.densenet",
-    "monai.networks.nets.densenet",
-    "monai.networks.nets.resnet",
-)
+# Other code may count on a tensor's layout, as `view` does, or make its kernels from the scan. A
+# DenseNet would gain next to nothing.
+_KNOWN_CODE = "torch.nn.", "adlib.models.resnet"
 
 
 def quick_convolutions(model: torch.nn.Module) -> AbstractContextManager:
