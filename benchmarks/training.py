@@ -104,6 +104,9 @@ def main(folders: list[Path]) -> None:
         for preset, (width, voxel_mm, _) in PRESETS.items():
             count, batch = _SIZES[preset]
             scans = (real * count)[:count]
+            if preset == "quick":  # or whichever went first would pay for PyTorch's start
+                box = _ours(scans[:batch], Path(scratch), width, voxel_mm, batch)[2]
+                _monai(scans[:batch], box, width, voxel_mm, batch)
             filling, epoch, box = _ours(scans, Path(scratch), width, voxel_mm, batch)
             their_filling, their_epoch = _monai(scans, box, width, voxel_mm, batch)
             name = f"epoch of {count} scans, {preset}, against MONAI"

@@ -26,13 +26,15 @@ def integrated_gradients(
 
     The straight path is integrated by Gauss-Legendre quadrature, as Captum does by default.
     """
-    rule = np.polynomial.legendre.leggauss(_positive("steps", steps))
-    nodes, weights = (torch.from_numpy(part).to(volumes).view(-1, 1, 1, 1, 1) for part in rule)
+    nodes, weights = np.polynomial.legendre.leggauss(_positive("steps", steps))
+    shares, widths = (
+        torch.tensor(np.array([1 + nodes, weights]) / 2).to(volumes).view(2, -1, 1, 1, 1, 1)
+    )
     maps = torch.zeros_like(volumes)
     for volume, chosen, total in zip(volumes, _fixed(model, volumes, target), maps, strict=True):
         for some in torch.arange(steps).split(batch_size(volume)):
-            path = baseline + (nodes[some] + 1) / 2 * (volume - baseline)
-            total += (weights[some] / 2 * _gradient(model, path, chosen.expand(len(some)))).sum(0)
+            path = baseline + shares[some] * (volume - baseline)
+            total += (widths[some] * _gradient(model, path, chosen.expand(len(some)))).sum(0)
     return maps * (volumes - baseline)
 
 

@@ -7,7 +7,7 @@ is the sign of atrophy.
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
-from torch.nn.functional import affine_grid, grid_sample
+from torch.nn.functional import grid_sample
 
 from adlib.settings import Augmentation
 
@@ -41,12 +41,15 @@ def _window(start: np.ndarray, size: np.ndarray) -> tuple[slice, ...]:
 def rotate(volumes: torch.Tensor, rotation_vectors: np.ndarray) -> torch.Tensor:
     """Turn each (C, X, Y, Z) volume about its centre. The cut faces of a slab are continued."""
     shape = np.array(volumes.shape[2:])
-    # affine_grid lists the axes backwards, and scales each to [-1, 1].
-    matrices = Rotation.from_rotvec(-rotation_vectors).as_matrix() * shape / shape[:, None]
-    theta = np.pad(matrices[:, ::-1, ::-1], ((0, 0), (0, 0), (0, 1)))
-    grid = affine_grid(
-        torch.from_numpy(theta).to(volumes), list(volumes.shape), align_corners=False
+    # grid_sample lists the axes backwards, and scales each to [-1, 1].
+    matrices = Rotation.from_rotvec(-rotation_vectors).as_matrix() * 2 / shape[:, None]
+    steps = torch.from_numpy(matrices[:, ::-1].copy()).to(volumes)
+    # A sum of three rulers is quicker than affine_grid.
+    x, y, z = (
+        steps[:, :, axis, None] * (torch.arange(size).to(volumes) - (size - 1) / 2)
+        for axis, size in enumerate(shape)
     )
+    grid = (x[..., None, None] + y[..., None, :, None] + z[..., None, None, :]).movedim(1, -1)
     return grid_sample(volumes, grid, padding_mode="border", align_corners=False)
 
 
