@@ -97,6 +97,9 @@ def init(
     column: Annotated[
         list[str] | None, typer.Option(help="The table's name for a column: diagnosis=Group.")
     ] = None,
+    path: Annotated[
+        str | None, typer.Option(help="In the folder, if unclear: '{participant_id}_ses-1'.")
+    ] = None,
 ) -> None:
     """Draft a study file from a folder of scans and their table."""
     from adlib.data.drafting import draft_study
@@ -104,7 +107,7 @@ def init(
     columns = {ours: theirs for ours, _, theirs in (c.partition("=") for c in column or [])}
     if not all(columns.values()):
         raise InputError("Write --column as our name, = and yours: diagnosis=Group.")
-    print(draft_study(folder, table or folder / "participants.tsv", out, columns))
+    print(draft_study(folder, table or folder / "participants.tsv", out, columns, path))
     print(f"Read it, and then run: adlib check {shlex.quote(str(out))}")
 
 

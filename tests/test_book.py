@@ -132,7 +132,12 @@ def with_chapter(built, tmp_path):
     assert (copy / "notebooks" / opened["study"]).samefile(study)
 
     def build(code):
-        cells = [nbformat.v4.new_markdown_cell("# Mine\n$x^2$"), nbformat.v4.new_code_cell(code)]
+        cells = [
+            nbformat.v4.new_markdown_cell(
+                "# Mine\n$x^2$, [gone](focus.ipynb)\n\n$$a &= b \\\\ c &= d$$"
+            ),
+            nbformat.v4.new_code_cell(code),
+        ]
         cells[1:1] = first.cells[1:3]
         nbformat.write(nbformat.v4.new_notebook(cells=cells), copy / "notebooks/mine.ipynb")
         return build_book(open_run(own, out)).parent
@@ -146,11 +151,14 @@ def test_a_users_chapter_is_built_unless_it_fails_or_leaks(with_chapter, built):
         with_chapter("1 / 0")
     with pytest.raises(InputError, match=r"(?s)mine.html: it would hold the identifier 'zqx000'"):
         with_chapter("run.splits")
+    with pytest.raises(InputError, match=r"svg: it would hold the identifier 'zqx000'"):
+        with_chapter("import matplotlib.pyplot as plt\nplt.barh(run.scans.participant_id, 1);")
     assert index.read_bytes() == before
     ages = "import helper\npage.table(run.scans.groupby('cohort')[['age']].max(), helper.TITLE)"
     html = with_chapter(ages)
     table = pd.read_csv(html / "downloads/mine-ages-by-cohort.csv", index_col="cohort")
-    assert table.age["Clinic"] == 71 and "<msup>" in (html / "mine.html").read_text()
+    assert table.age["Clinic"] == 71 and "<msup>" in (text := (html / "mine.html").read_text())
+    assert "<mtable" in text
 
 
 def test_the_tutorial_goes_from_a_scan_to_a_score(simulated, capsys):

@@ -1,6 +1,7 @@
 """The book in Chromium, opened from its folder. Its people are numbered, as AIBL's are."""
 
 import io
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import unquote, urldefrag, urlparse
@@ -156,3 +157,7 @@ def test_nobodys_own_row_is_published(book):
     texts = {p: p.read_bytes() for p in book.rglob("*.*") if p.suffix not in (".pdf", ".png")}
     texts = {path: text for path, text in texts.items() if "_static" not in path.parts}
     assert [(path, s) for path, text in texts.items() for s in planted if s.encode() in text] == []
+
+
+def test_the_search_index_fuses_no_cells_into_what_could_be_an_identifier(book):
+    assert not re.findall(r'"(?:cn|ad)\d+"', (book / "searchindex.js").read_text())

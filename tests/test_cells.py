@@ -20,6 +20,7 @@ def test_a_csv_keeps_numbers_as_numbers_and_formulas_as_text():
             Cell("Model"): [Cell("=1+1", "MRI"), Cell("-A1", category="C1")],
             Cell("Gain", "Clinic"): [Cell("−0.25", "−0.40 to 0.10"), "–"],
             "Scans": ["4,162", 7],
+            ("volume", "mean"): [12345.6, 0.123456],
         }
     )
     found = pd.read_csv(io.BytesIO(csv_table(table, "real"))).astype(object).fillna("")
@@ -30,6 +31,7 @@ def test_a_csv_keeps_numbers_as_numbers_and_formulas_as_text():
         "Gain (Clinic)": [-0.25, ""],
         "Gain (Clinic): detail": ["−0.40 to 0.10", ""],
         "Scans": [4162, 7],
+        "volume mean": [12345.6, 0.1235],
         "source": ["real", "real"],
     }
 

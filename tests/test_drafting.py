@@ -41,6 +41,17 @@ def test_a_drafted_study_passes_its_check(study, tmp_path):
             ["1,bl", "11,bl", "111,bl"],
             "{participant_id}_{session_id}",
         ),
+        (
+            [
+                "a/ses-d10/anat/a_ses-d10_T1w.nii",
+                "b/ses-d7/anat/b_ses-d7_T1w.nii",
+                "c/ses-d8/anat/c_ses-d8_T1w.nii",
+                "derivatives/a/mri/aseg.mgz",
+            ],
+            ["a,", "b,", "c,"],
+            "{participant_id}/ses-*/anat/{participant_id}_ses-*_*T1w.nii*",
+        ),
+        (["a/FLAIR.nii", "a/T1.nii"], ["a,"], "{participant_id}/T1.nii"),
     ],
 )
 def test_the_paths_form_is_found(tmp_path, write, files, rows, template):
@@ -51,6 +62,20 @@ def test_the_paths_form_is_found(tmp_path, write, files, rows, template):
     draft_study(tmp_path / "data", table, tmp_path / "study.yml", {"participant_id": "Code"})
     cohort = read_study(tmp_path / "study.yml").cohorts["data"]
     assert (cohort.image or cohort.fastsurfer) == f"data/{template}"
+
+
+@pytest.mark.parametrize(
+    ("session", "other"), [("2", "a_ses-01"), ("", "a_ses-01"), ("ses-02", "a_ses-02.long.a")]
+)
+def test_a_choice_of_scans_is_the_users(tmp_path, write, session, other):
+    for name in ("a_ses-02", other):
+        (tmp_path / name / "mri").mkdir(parents=True)
+        (tmp_path / name / "mri/aseg.mgz").touch()
+    table = write(f"participant_id,session_id,diagnosis\na,{session},AD")
+    with pytest.raises(InputError, match="choose with --path"):
+        draft_study(tmp_path, table, tmp_path / "new.yml", {})
+    said = draft_study(tmp_path, table, tmp_path / "new.yml", {}, "{participant_id}_ses-02")
+    assert "for 1 of the table's 1" in said
 
 
 def test_scans_of_other_people_are_refused(study, write, tmp_path):

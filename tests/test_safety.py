@@ -31,6 +31,8 @@ def run(tmp_path_factory):
         ("downloads/a.tex", r"{002{\_}S{\_}0295}", "identifier"),
         ("_static/mine.js", "sub-01_ses-M00", "identifier 'sub-01'"),
         ("a.html", "<th>participant_id</th><td>12</td>", "a row for each person"),
+        ("a.html", "#sub-01", "identifier 'sub-01'"),
+        ("_downloads/1/a.xlsx", "", "cannot be searched"),
         ("a.html", "read {folder}/x.csv", "local path"),
     ],
 )

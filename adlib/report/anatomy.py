@@ -62,7 +62,7 @@ def region_name(name: str, *, short: bool = False) -> str:
     )
     if not prefix:
         return words[0].upper() + words[1:]
-    return f"{_SIDES[prefix][0]}\N{NO-BREAK SPACE}{words}" if short else f"{_SIDES[prefix]} {words}"
+    return f"{_SIDES[prefix][0]} {words}" if short else f"{_SIDES[prefix]} {words}"
 
 
 def feature_name(feature: str) -> str:

@@ -59,7 +59,11 @@ def _json(record: dict) -> bytes:
 
 
 def _config(run: Run, written: dict) -> dict:
-    html = (config := deepcopy(written)).setdefault("html", {})
+    config = {key: deepcopy(value) for key, value in written.items() if value is not None}
+    html = config.setdefault("html", {})
+    if run.study.book:  # a user may drop a chapter that another links to
+        sphinx = config.setdefault("sphinx", {}).setdefault("config", {})
+        sphinx.setdefault("suppress_warnings", []).append("myst.xref_missing")
     credits = "".join(f"<p>{escape(text)}</p>" for text in data_credits(run))
     html["extra_footer"] = html.get("extra_footer", "") + credits
     if run.study.source == "simulated":

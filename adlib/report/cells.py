@@ -37,7 +37,11 @@ def _cell(value: object) -> Cell:
     if isinstance(value, Cell):
         return value
     if isinstance(value, float):
-        return Cell("" if pd.isna(value) else f"{value:.4g}")
+        return Cell(
+            "" if pd.isna(value) else f"{value:.1f}" if abs(value) >= 1000 else f"{value:.4g}"
+        )
+    if isinstance(value, tuple):
+        return Cell(" ".join(map(str, value)).strip())
     return Cell("" if value is None or value is pd.NA else str(value))
 
 
@@ -51,8 +55,8 @@ def html_table(table: pd.DataFrame) -> str:
         text = escape(cell.text)
         if cell.mark:
             text = f'<span class="adlib-{cell.mark}">{text}&nbsp;<sup>{cell.mark}</sup></span>'
-        detail = f"<br><small>{escape(cell.detail)}</small>" if cell.detail else ""
-        return f"<{tag}>{text}{detail}</{tag}>"
+        detail = f" <br><small>{escape(cell.detail)}</small>" if cell.detail else ""
+        return f"<{tag}>{text}{detail}</{tag}>\n"  # or the search index would fuse the cells
 
     head, *body = (
         f"<tr>{''.join(element('td' if place else 'th', cell) for cell in row)}</tr>"
@@ -73,11 +77,10 @@ def csv_table(table: pd.DataFrame, source: str) -> bytes:
         for part in ("category", "detail"):
             if any(texts := [getattr(cell, part) for cell in cells]):
                 columns[f"{name}: {part}"] = texts
-    plain = pd.DataFrame(columns).replace(
-        {"^–$": "", r"^−(?=[\d.]+$)": "-", "\xa0": " "}, regex=True
-    )
+    plain = pd.DataFrame(columns).replace({"^–$": "", r"^−(?=[\d.]+$)": "-"}, regex=True)
     plain = plain.replace(r"^(\d{1,3}),(\d{3})$", r"\1\2", regex=True)
-    return "\N{BYTE ORDER MARK}".encode() + as_csv(plain.assign(source=source))  # for Excel
+    plain["source of the data" if "source" in plain else "source"] = source
+    return "\N{BYTE ORDER MARK}".encode() + as_csv(plain)  # for Excel
 
 
 def latex_table(table: pd.DataFrame, caption: str) -> bytes:

@@ -16,6 +16,7 @@ from adlib.study import Study
 # A wheel carries the notebooks inside the package; a checkout has them beside it.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
 _CONTENTS, _FOR_AUDITS = "_toc.yml", "_audit_toc.yml"
+_PICTURES = ".png", ".jpg", ".jpeg", ".svg", ".gif"
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def read_chapters(study: Study) -> Chapters:
             )
     problems.raise_any()
     helpers = {name: p for name, p in beside.items() if p.suffix != ".ipynb" and "/" not in name}
-    return Chapters(_read_yaml(folder / "_config.yml"), files, notebooks, helpers)
+    pictures = {name: path for name, path in beside.items() if path.suffix.lower() in _PICTURES}
+    return Chapters(_read_yaml(folder / "_config.yml"), pictures | files, notebooks, helpers)
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

@@ -7,8 +7,15 @@ from latex2mathml.converter import convert
 
 
 def _write(translator: Any, formula: nodes.Element) -> None:
-    display = "block" if isinstance(formula, nodes.math_block) else "inline"
-    translator.body.append(convert(formula.astext(), display=display))
+    latex = formula.astext()
+    if not isinstance(formula, nodes.math_block):
+        translator.body.append(convert(latex))
+        raise nodes.SkipNode
+    if ("&" in latex or "\\\\" in latex) and "\\begin" not in latex:  # as Sphinx does
+        latex = rf"\begin{{split}}{latex}\end{{split}}"
+    number = f'<span class="eqno">({formula["number"]})</span>' if formula.get("number") else ""
+    start = translator.starttag(formula, "div", CLASS="adlib-formula")
+    translator.body.append(f"{start}{number}{convert(latex, display='block')}</div>")
     raise nodes.SkipNode
 
 

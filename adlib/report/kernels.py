@@ -55,7 +55,8 @@ class Kernels(ExitStack):
         if sys.platform != "win32":
             # Cluster nodes are shared. Unlike a port, a private folder's sockets are ours alone.
             kernel.transport, kernel.ip = "ipc", str(self._folder / token_hex(3))
-        no_history = ["--HistoryManager.enabled=False"]
-        kernel.start_kernel(env=self._environment, cwd=self._folder, extra_arguments=no_history)
+        # An SVG keeps the words of a user's own plot, for the check before publishing.
+        options = ["--HistoryManager.enabled=False", "--InlineBackend.figure_formats=svg"]
+        kernel.start_kernel(env=self._environment, cwd=self._folder, extra_arguments=options)
         self.callback(kernel.shutdown_kernel, now=True)
         return kernel

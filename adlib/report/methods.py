@@ -19,6 +19,7 @@ _OASIS_1 = (
     "R. Buckner, J. Csernansky, J. Morris; P50 AG05681, P01 AG03991, P01 AG026276, R01 AG021910, "
     "P20 MH071616, U24 RR021382."
 )
+_TOOLS = {".deep.": "FastSurfer", "aseg.mgz": "a FreeSurfer or FastSurfer reconstruction"}
 _STABLE = "Only people whose recorded diagnoses were all AD, or all CN, took part."
 _MODEL_FREE = (
     "A central blob, the image's edges and the brain's outline were scored in the same way."
@@ -40,7 +41,7 @@ def sections(run: Run) -> dict[str, list[str]]:
     """The paragraphs under each heading. What did not run has none."""
     written = {
         "Participants": [findings.study_size(run), _STABLE, *findings.left_out(run)],
-        "Raw scans": [_preparation(run)],
+        "Regions": [_segmented(run), _preparation(run)],
         "Networks": _networks(run),
         "Volumetric models": [_volumetric(run)],
         "Evaluation": [_evaluation(run)],
@@ -146,6 +147,19 @@ def _densenet(run: Run) -> str:
 
 def _shape(sizes: tuple[int, ...]) -> str:
     return " × ".join(map(str, sizes))
+
+
+def _segmented(run: Run) -> str:
+    if run.study.source == "simulated":
+        return "The scans and their regions were simulated, from the template and the atlas."
+    names = run.scans.segmentation[~run.scans.atlas_based].map(lambda path: path.name)
+    tools = names.map(lambda name: next((t for part, t in _TOOLS.items() if part in name), None))
+    return " ".join(
+        f"The regions of {cohort} came from {listed(found.dropna().unique())}."
+        if found.notna().all()
+        else f"The regions of {cohort} were supplied with its scans."
+        for cohort, found in tools.groupby(run.scans.cohort, sort=False)
+    )
 
 
 def _preparation(run: Run) -> str:

@@ -54,9 +54,10 @@ class Page:
     def table(
         self, table: pd.DataFrame, title: str, caption: str = "", *, source: str | None = None
     ) -> None:
-        """The index is shown only if it has a name."""
+        """The index is shown unless it only numbers the rows."""
         source = source or self.run.study.source
-        table = table.reset_index() if any(table.index.names) else table
+        if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
+            table = table.reset_index(allow_duplicates=True)
         if table.empty:
             return _show(_caption(source, title, "This study has no rows for this table."))
         whole = f"{SOURCES[source]}. {title} {caption}"

@@ -45,6 +45,8 @@ def check_publishable(run: Run, files: Mapping[str, Path], own_files: Iterable[s
         found += [f"the local path {path}" for path in places if _holds(text, path)]
         if name.endswith((".html", ".csv", ".tsv")) and "participant_id" in _CODE.sub("", text):
             found.append("the column participant_id, and so a row for each person")
+        if name.startswith("_downloads/") and files[name].suffix not in {*_TEXT, ".png"}:
+            found.append("a linked file that cannot be searched, as a CSV could")
         problems.extend(f"html/{name}: it would hold {what}." for what in found)
     if problems:
         raise InputError(
@@ -81,7 +83,8 @@ def _named_in(text: str, identifiers: list[str]) -> list[str]:
 
 def _holds(text: str, part: str) -> bool:
     """Not within a longer word or number, nor after a decimal point or a CSS colour's #."""
-    alone = rf"(?<![^\W_])(?<!\d\.)(?<!#){re.escape(part)}(?![^\W_])"
+    colour = "(?<!#)" * bool(re.fullmatch("[0-9a-f]{6}", part))
+    alone = rf"(?<![^\W_])(?<!\d\.){colour}{re.escape(part)}(?![^\W_])"
     return part in text and bool(re.search(alone, text))
 
 

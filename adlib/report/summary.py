@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from adlib.focus.verdicts import ABOVE, NOT_DISTINGUISHABLE, NULL_MAPS, TOO_FEW
+from adlib.focus.verdicts import ABOVE, FEWEST_PEOPLE, NOT_DISTINGUISHABLE, NULL_MAPS, TOO_FEW
 from adlib.report.figures import CHANCE, COLOURS, MARKERS
 from adlib.report.verdicts import draw_nulls
 from adlib.report.wording import count, listed, model_names, number
@@ -14,7 +14,7 @@ from adlib.rows import VOLUMETRIC
 _SHORT = {
     ABOVE: "above controls",
     NOT_DISTINGUISHABLE: "not distinguishable",
-    TOO_FEW: "too few to tell",
+    TOO_FEW: "cannot tell",
 }
 
 
@@ -34,10 +34,10 @@ def focus(verdicts: pd.DataFrame) -> str:
     if verdicts.empty:
         return "This study trains no network, so it has no maps to judge."
     above, few = verdicts[verdicts.verdict == ABOVE], (verdicts.verdict == TOO_FEW).sum()
-    if few == len(verdicts):
+    if (verdicts.people < FEWEST_PEOPLE).all():
         return "There were too few people to tell whether any network looks at the disease."
     found = f" ({listed(model_names(above))})" if len(above) else ""
-    rest = f" For {few} there were too few people to tell." * bool(few)
+    rest = f" For {few} the data cannot tell." * bool(few)
     return (
         f"Of {count(len(verdicts), 'network')}, {len(above) or 'none'}{found} clearly looked at "
         f"the regions that AD damages more than its controls did.{rest}"

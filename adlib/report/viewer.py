@@ -51,7 +51,7 @@ def viewer(maps: Mapping[str, Volume]) -> str:
         "names": ["No region", *(region_name(name_of(label)) for label in ids[1:].tolist())],
         "maps": list(map(described, maps.values())),
     }
-    options = "".join(f"<option>{escape(name)}</option>" for name in maps)
+    options = "\n".join(f"<option>{escape(name)}</option>" for name in maps)
     panels = "".join(_panel(grid, axis) for axis in range(3))
     return (
         '<div class="adlib-viewer"><div class="adlib-controls">'
