@@ -71,7 +71,7 @@ def estimate(run: Run) -> Cost:
     to_register = (internal.warp.isna() & internal.first_scan & internal.raw.isna()).sum()
     work = _BOOK + scans.work.sum() * _VOXEL_READ * (1 + (DENSENET in study.networks))
     work += scans.raw.count() * _RAW_SCAN + scans.pose.notna().any() * to_register * _REGISTRATION
-    work += bool(study.networks) * study.controls.planted * _PLANTED_PERSON
+    work += (planted := bool(study.networks) * study.controls.planted) * _PLANTED_PERSON
     seconds, memory, disk = work / cores, 0.0, 0.0
 
     box, passes = np.ceil(extent / voxel_mm).astype(int), {}
@@ -92,7 +92,7 @@ def estimate(run: Run) -> Cost:
             len(internal) * (1 if study.folds else study.split.test) * 400 * study.controls.nulls
         )
         disk += networks * one.weights + nulls + dense * len(scans) * 5 * prod(shape)
-    return Cost(seconds, memory + _LIBRARIES, disk + 1e8 * bool(study.controls.planted))
+    return Cost(seconds, memory + _LIBRARIES, disk + planted * 4.5e6)
 
 
 def _counts(run: Run, model: str, extent: np.ndarray) -> tuple[float, float, float]:
