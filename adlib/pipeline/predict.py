@@ -71,6 +71,17 @@ class Predictor:
             if self.names.items() <= network.items()
         ]
 
+    def files_of(self, path: Path) -> dict[str, Any]:
+        """One with no `segmentation` is to be prepared: every scan is, if the run's own were."""
+        files: dict[str, Any] | None = files_beside(path, self.manifest.get("images", []))
+        if not files:
+            return {"image": path}
+        if self.manifest.get("labels") == "atlas-based" and not is_atlas_based(
+            files["segmentation"]
+        ):
+            return {"image": path if path.is_file() else files["image"]}
+        return files
+
     def __call__(self, scan: Scan, name: str, method: str) -> tuple[float, Volume]:
         checkpoint = self.networks[0][1]
         seen = self._as_in_training(scan, checkpoint, name)
@@ -133,12 +144,10 @@ def predict_into(
         with problems.gather():
             if known.get(name := names[index], {}).get("image", str(path)) != str(path):
                 raise InputError(f"{out / name} is of another scan. Name another output folder.")
-            given = (
-                {"image": path, "segmentation": segmentations[index], "mask": None}
-                if segmentations
-                else None
-            )
-            files = given or files_beside(path, predictor.manifest.get("images", []))
+            if segmentations:
+                files = {"image": path, "segmentation": segmentations[index], "mask": None}
+            else:
+                files = predictor.files_of(path)
             known[name] = row = _predict(predictor, outputs, path, files, name, method)
             rows.append(row)
             table = as_csv(pd.DataFrame(known.values()))
@@ -149,12 +158,13 @@ def predict_into(
 
 
 def _predict(
-    predictor: Predictor, outputs: Outputs, path: Path, files: dict | None, name: str, method: str
+    predictor: Predictor, outputs: Outputs, path: Path, files: dict, name: str, method: str
 ) -> dict[str, Any]:
-    original = files["image"] if files else path
+    original = files["image"]
     to_scan: np.ndarray = np.eye(4)
-    if not files:
-        results = raw.prepare_raw(Store(outputs.folder / "private/store"), [path]).assign(name=name)
+    if "segmentation" not in files:
+        store = Store(outputs.folder / "private/store")
+        results = raw.prepare_raw(store, [original]).assign(name=name)
         raw.write_pictures(outputs, results)
         Problems(raw.failures(results)).raise_any()
         files = {kind: results.folder[0] / file for kind, file in PREPARED.items()}
