@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
-from threading import Lock
 
 PACKAGE = Path(__file__).parent
 _NUMERICAL = (
@@ -26,7 +25,6 @@ _NOT_A_JOBS_CODE = {
     "cluster", "code_digest", "errors", "parallel", "pipeline", "progress", "seals", "settings",
     "store", "study",
 }  # fmt: skip
-_PARSING = Lock()  # ast.parse is not thread-safe in Python 3.11
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:
@@ -38,14 +36,9 @@ def short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
+@cache
 def code_digest(module: str) -> str:
     """Covers the module, what it imports from adlib, and the numerical libraries' versions."""
-    with _PARSING:
-        return _digest(module)
-
-
-@cache
-def _digest(module: str) -> str:
     # The build tag is left out, so that a run trained on a GPU is still current on a laptop.
     libraries = [version.partition("+")[0] for version in versions(_NUMERICAL).values()]
     return short_hash(json.dumps([sorted(code_of(module).items()), libraries]).encode())

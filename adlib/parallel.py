@@ -1,8 +1,11 @@
 """Independent jobs, on every core."""
 
+import ast
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, local
+from functools import wraps
+from threading import Event, RLock, local
 from typing import Any
 
 import torch
@@ -11,6 +14,23 @@ from threadpoolctl import threadpool_limits
 from adlib.progress import progress
 
 _worker = local()
+
+
+def _one_at_a_time(function: Callable[..., Any]) -> Callable[..., Any]:
+    lock = RLock()
+
+    @wraps(function)
+    def locked(*args: Any, **kwargs: Any) -> Any:
+        with lock:
+            return function(*args, **kwargs)
+
+    return locked
+
+
+# These versions can raise SystemError if two threads parse at once (CPython's issue 106905), and
+# NumPy parses the header of every array that it loads.
+if sys.version_info < (3, 12, 2):
+    ast.parse = _one_at_a_time(ast.parse)
 
 
 def map_in_threads(
