@@ -1,24 +1,29 @@
 import gc
-import time
+import io
+from threading import Thread
 
 import numpy as np
 
-from adlib.parallel import map_in_threads
+import adlib.parallel  # noqa: F401
 
 
-def test_threads_load_arrays_though_collections_interrupt_them(tmp_path):
-    np.save(path := tmp_path / "a.npy", np.ones(1, [(name, "f4", (2, 2)) for name in "abcd"]))
+def test_an_array_loads_though_another_thread_loads_one_during_a_collection():
+    np.save(file := io.BytesIO(), np.ones(1, [(name, "f4", (2, 2)) for name in "abcd"]))
+    others = []
 
-    def load(depth):
-        return load(depth - 1) if depth else np.load(path)["d"].sum()
+    def load():
+        return np.load(io.BytesIO(file.getvalue()))["d"].sum()
 
-    def yield_to_others(*_):
-        time.sleep(1e-5)
+    def interrupt(*_):
+        if len(others) < 200:
+            others.append(Thread(target=load))
+            others[-1].start()
+            others[-1].join(0.005)
 
     thresholds = gc.get_threshold()
-    gc.callbacks.append(yield_to_others), gc.set_threshold(20, 10**6, 10**6)
+    gc.callbacks.append(interrupt), gc.set_threshold(20, 10**6, 10**6)
     try:
-        found = map_in_threads(load, list(range(8)) * 20, description="Loading", waiting=4)
+        found = [load() for _ in range(20)]
     finally:
-        gc.callbacks.remove(yield_to_others), gc.set_threshold(*thresholds)
-    assert found == [4] * 160
+        gc.callbacks.remove(interrupt), gc.set_threshold(*thresholds)
+    assert found == [4] * 20 and others
