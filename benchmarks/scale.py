@@ -1,6 +1,5 @@
 """The command, from a cold start to thousands of scans."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -16,14 +15,19 @@ from adlib.data.simulation.folders import DEMO_PEOPLE, simulate
 from benchmarks.common import files_of
 
 _ADLIB = Path(sys.executable).with_name("adlib")
+# A child's peak memory starts from its parent's, so the parent must be a small one.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def _cost(*command: str | Path) -> tuple[float, float]:
     """Seconds, and the largest process's GB."""
     start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
+    peak = subprocess.check_output([sys.executable, "-S", "-c", _LAUNCHER, *command])
+    return time.perf_counter() - start, int(peak) / 2**20
 
 
 def start(_folders: list[Path]) -> None:
